@@ -20,7 +20,7 @@ mod thread_local;
 mod unwind;
 
 pub use arch::with_default_float_mode;
-pub use code::{Code, CodeSpace, Handler, Image, Link, Resolver, Statistics, Stub, Target};
+pub use code::{Code, CodeSpace, Handler, Image, Link, Resolver, Statistics, Stub, Target, Tripwire};
 pub use data::DataSegment;
 pub use debug::{Description, InlinedCall, Line};
 pub use error::Error;
@@ -30,3 +30,4 @@ pub use options::{Hardening, Options};
 pub use os::{Library, enable_core_sync, keeping_errno, trusted_variable, with_signals_blocked};
 pub use symbols::find_symbol;
 pub use thread_local::ThreadLocal;
+pub use unwind::{Frame, WaitingCall, frames};

@@ -8,7 +8,9 @@ mod host;
 compile_error!("Fettle's run time supports only x86-64 and little-endian AArch64");
 
 pub(crate) use host::glue::{DISPATCHER_LEN, STUB_BRANCH, stub_block, veneer};
-pub(crate) use host::routines::{CHECKPOINT_REGISTER, enter_checked, resolver};
+pub(crate) use host::routines::{
+    CHECKPOINT_REGISTER, SAVED_SLOT, enter_checked, is_resolver, resolver, saved_register,
+};
 pub(crate) use host::*;
 
 /// The bytes of code for each stub.

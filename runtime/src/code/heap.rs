@@ -143,6 +143,16 @@ impl Heap {
                 bytes[..8].copy_from_slice(&value.to_le_bytes());
                 return Ok(());
             }
+            Target::CheckPoint(wire, jump) => {
+                if wire.is_pulled() {
+                    bytes[..4].copy_from_slice(&jump.to_le_bytes());
+                } else {
+                    let head = wire.ring().unwrap_or_else(|| self.sites.new_ring());
+                    wire.set_ring(Some(head));
+                    ties.sites.push(self.sites.add(head, Site { field, detour: jump as usize }));
+                }
+                return Ok(());
+            }
             Target::Call(target) => self.bring_within_reach(field, target, ties)?,
             Target::Stub(stub) => {
                 let site = Site { field, detour: self.bring_within_reach(field, stub.address(), ties)? };
@@ -187,9 +197,29 @@ impl Heap {
     /// Stops patching the sites that call a stub.
     pub(super) fn disown_sites(&mut self, slot: &Slot) {
         if let Some(head) = slot.sites() {
-            self.sites.remove(head);
+            self.end_ring(head);
             slot.set_sites(None);
         }
+    }
+
+    pub(super) fn end_ring(&mut self, head: SiteId) {
+        self.sites.remove(head);
+    }
+
+    /// Turns a ring's check points into jumps, makes all cores see that, and ends the ring.
+    pub(super) fn divert(&mut self, head: SiteId) -> Result<(), Error> {
+        let mut has_patched = false;
+        for Site { field, detour: jump } in self.sites.ring(head) {
+            region_at(&mut self.regions, field).pages.patch(field, jump as u32).map_err(Error::code_pages)?;
+            has_patched = true;
+        }
+        if has_patched && !cores::sync_all() {
+            return Err(Error::system("synchronise cores")(std::io::Error::from(
+                std::io::ErrorKind::Unsupported,
+            )));
+        }
+        self.end_ring(head);
+        Ok(())
     }
 
     /// # Safety

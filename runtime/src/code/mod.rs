@@ -6,12 +6,14 @@ mod heap;
 mod region;
 mod sites;
 mod stub;
+mod tripwire;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use stub::resolve;
 pub use stub::{Resolver, Stub};
+pub(crate) use stub::{resolve, stub_context};
+pub use tripwire::Tripwire;
 
 use crate::fork::{Guard, Lock};
 use crate::os::{BackEnd, cores};
@@ -61,6 +63,9 @@ pub enum Target<'a> {
     /// A call or tail jump that follows a stub of the same space wherever it is redirected. On x86-64
     /// the field must lie within eight aligned bytes.
     Stub(&'a Stub),
+    /// Four bytes of a no-op that become this word, a jump, when the tripwire is pulled. They lie as a stub's
+    /// field does, and the space [can divert](CodeSpace::can_divert).
+    CheckPoint(&'a Tripwire, u32),
 }
 
 /// What a code space holds and has done.
@@ -142,10 +147,13 @@ impl CodeSpace {
             Target::Stub(stub) if !stub.belongs_to(self) => {
                 check(offset, 4, Some("names a stub of another space"))
             }
-            Target::Stub(_) if !arch::is_patchable(offset) => {
+            Target::CheckPoint(wire, _) if !wire.belongs_to(self) => {
+                check(offset, 4, Some("names a tripwire of another space"))
+            }
+            Target::Stub(_) | Target::CheckPoint(..) if !arch::is_patchable(offset) => {
                 check(offset, 4, Some("cannot be patched atomically"))
             }
-            Target::Call(_) | Target::Stub(_) => check(offset, 4, None),
+            Target::Call(_) | Target::Stub(_) | Target::CheckPoint(..) => check(offset, 4, None),
         })
     }
 

@@ -1,4 +1,4 @@
-//! For each stub, the call sites that follow it.
+//! For each stub, the call sites that follow it, and for each tripwire its check points.
 //!
 //! Each list is a ring through one shared array, with a head that the stub owns. A site leaves its ring
 //! in constant time without knowing whose it is, so callers and callees can be freed in any order.
@@ -14,7 +14,7 @@ pub(super) struct Site {
     /// The address of its field.
     pub(super) field: usize,
     /// Where it goes when it cannot go straight to the function. That is always within reach, so a
-    /// patch never needs a new veneer.
+    /// patch never needs a new veneer. A check point has the bits of its jump here instead.
     pub(super) detour: usize,
 }
 

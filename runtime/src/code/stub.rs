@@ -118,6 +118,15 @@ impl fmt::Debug for Stub {
     }
 }
 
+/// What the stub whose slot is at this address was made with.
+///
+/// # Safety
+/// The stub is alive.
+pub(crate) unsafe fn stub_context(slot: usize) -> usize {
+    // SAFETY: a slot lives as long as its stub.
+    unsafe { &*ptr::with_exposed_provenance::<Slot>(slot) }.context()
+}
+
 /// What the resolver calls, between saving and restoring registers. Gives the address to go on to.
 ///
 /// Nothing here has a destructor while the host's resolver runs, since that may `longjmp`.

@@ -4,12 +4,14 @@ pub(crate) mod abi;
 pub(crate) mod frame;
 mod placeholders;
 mod search_table;
+mod walk;
 
 use std::ops::Range;
 use std::ptr;
 
 pub(crate) use placeholders::Placeholders;
 pub(crate) use search_table::SearchTable;
+pub use walk::{Frame, WaitingCall, frames};
 
 /// Functions start at multiples of this, so that a table with one entry for each finds them all.
 pub(crate) const GRANULE: usize = 64;

@@ -18,6 +18,7 @@ pub(crate) const EMPTY_FUNCTION: [u8; 8] = 0xd65f_03c0_d503_245f_u64.to_le_bytes
 // DWARF register numbers.
 pub(crate) const EXCEPTION_REGISTER: c_int = 0;
 pub(crate) const SELECTOR_REGISTER: c_int = 1;
+pub(crate) const FRAME_POINTER_REGISTER: c_int = 29;
 pub(crate) const RETURN_ADDRESS_COLUMN: u8 = 30;
 
 /// The CFA is `sp`.

@@ -12,6 +12,18 @@ pub(crate) fn resolver(_: Hardening) -> usize {
     (save_and_resolve as *const ()).addr()
 }
 
+pub(crate) fn is_resolver(address: usize) -> bool {
+    address == resolver(Hardening::default())
+}
+
+/// Where the resolver keeps the address of the slot, from its frame pointer.
+pub(crate) const SAVED_SLOT: isize = -160;
+
+/// Where it keeps one of `x0` to `x15`. It pushes them in pairs.
+pub(crate) fn saved_register(number: u8) -> isize {
+    -16 * (1 + isize::from(number / 2)) + 8 * isize::from(number % 2)
+}
+
 #[unsafe(naked)]
 unsafe extern "C-unwind" fn save_and_resolve() {
     naked_asm!(
@@ -29,6 +41,7 @@ unsafe extern "C-unwind" fn save_and_resolve() {
         r#".irp pair, "x0, x1", "x2, x3", "x4, x5", "x6, x7", "x8, x9", "x10, x11", "x12, x13", "x14, x15", "x16, x18""#,
         "stp \\pair, [sp, #-16]!",
         ".endr",
+        "str x17, [sp, #-16]!",
         // All of v8 to v15 too: the C convention keeps only their lower halves.
         "sub sp, sp, #512",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
@@ -40,7 +53,7 @@ unsafe extern "C-unwind" fn save_and_resolve() {
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
         "ldr q\\n, [sp, #16 * \\n]",
         ".endr",
-        "add sp, sp, #512",
+        "add sp, sp, #528",
         r#".irp pair, "x16, x18", "x14, x15", "x12, x13", "x10, x11", "x8, x9", "x6, x7", "x4, x5", "x2, x3", "x0, x1""#,
         "ldp \\pair, [sp], #16",
         ".endr",

@@ -21,6 +21,7 @@ pub(crate) const EMPTY_FUNCTION: [u8; 8] = [0xf3, 0x0f, 0x1e, 0xfa, 0xc3, 0xcc, 
 // DWARF register numbers.
 pub(crate) const EXCEPTION_REGISTER: c_int = 0; // rax
 pub(crate) const SELECTOR_REGISTER: c_int = 1; // rdx
+pub(crate) const FRAME_POINTER_REGISTER: c_int = 6; // rbp
 pub(crate) const RETURN_ADDRESS_COLUMN: u8 = 16;
 
 /// The CFA is `rsp + 8`, and the return address is just below it.

@@ -24,6 +24,18 @@ pub(crate) fn resolver(hardening: Hardening) -> usize {
     (if hardening.retpoline { retpoline_resolver as *const () } else { plain_resolver as *const () }).addr()
 }
 
+pub(crate) fn is_resolver(address: usize) -> bool {
+    [plain_resolver as *const (), retpoline_resolver as *const ()].iter().any(|known| known.addr() == address)
+}
+
+/// Where the resolver keeps the address of the slot, from its frame pointer.
+pub(crate) const SAVED_SLOT: isize = -72;
+
+/// Where it keeps the register with this number. It pushes them in order, and skips `rbx`, `rsp` and `rbp`.
+pub(crate) fn saved_register(number: u8) -> isize {
+    -8 * (1 + isize::from(if number < 3 { number } else { number - 3 }))
+}
+
 fn save_area_len() -> usize {
     let end_of_component = |component| {
         let leaf = __cpuid_count(0xd, component);
@@ -50,7 +62,7 @@ macro_rules! resolver {
                 ".cfi_offset rbp, -16",
                 "mov rbp, rsp",
                 ".cfi_def_cfa_register rbp",
-                ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10",
+                ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
                 "push \\register",
                 ".endr",
                 "sub rsp, [rip + {area_len}]",
