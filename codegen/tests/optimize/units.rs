@@ -23,7 +23,10 @@ impl UnitLibrary {
                 (library.referent(&definition.name), library.link(definition.body.get().unwrap()));
             library.bodies.insert(referent, linked);
         }
-        let constants = unit.data.iter().filter(|data| !data.writable && data.relocations.is_empty());
+        let constants = unit
+            .data
+            .iter()
+            .filter(|data| !data.writable && !data.thread_local && data.relocations.is_empty());
         for data in constants {
             let referent = library.referent(&data.name);
             library.constants.insert(referent, data.bytes.clone());

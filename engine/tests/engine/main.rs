@@ -6,6 +6,7 @@
 mod abi;
 mod callbacks;
 mod denied;
+mod division;
 mod exceptions;
 mod fork;
 mod frames;

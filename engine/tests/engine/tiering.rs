@@ -1,5 +1,6 @@
 //! Functions and loops move from fast code to optimised code, and go on giving the same results.
 
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use fettle::ir::{Builder, TrapCode};
@@ -295,6 +296,59 @@ fn threads_call_functions_throughout_their_tier_changes() {
         module.engine().finish_queue();
         let [fast, opt, loops] = compilations(&module);
         assert!(fast <= 3 && opt <= 3 && loops <= 1, "something was compiled twice");
+    }
+}
+
+#[test]
+fn threads_in_one_loop_all_move_with_their_own_values() {
+    const STEPS: [i64; 4] = [1, 3, -7, 1001];
+    static ALL_IN_FAST_CODE: Barrier = Barrier::new(STEPS.len());
+    extern "C" fn meet() {
+        ALL_IN_FAST_CODE.wait();
+    }
+    // It adds `%step` at each turn, until it calls from another place. It gives 0 if it never does.
+    let text = "
+    import @meet()
+    function @caller() -> i64 {
+        %address: i64 = return_address
+        return %address
+    }
+    function @f(%step: i64, %turns: i64) -> i64 {
+        jump loop(0, 0, 0)
+    loop(%last: i64, %i: i64, %sum: i64):
+        %place = call @caller()
+        branch %i, later, first
+    first:
+        call @meet()
+        jump turn
+    later:
+        %stays = icmp eq %last, %place
+        branch %stays, turn, moved
+    turn:
+        %next = add %i, 1
+        %new = add %sum, %step
+        store %next, [%turns]
+        %is_patient = icmp ult %next, 20000000000
+        branch %is_patient, loop(%place, %next, %new), stuck
+    moved:
+        return %sum
+    stuck:
+        return 0
+    }";
+    for workers in [0, 2].repeat(5) {
+        let module = module_with(Config::new().with_workers(workers).with_hot_turns(500));
+        module.bind("meet", meet as _).unwrap();
+        module.load("test.fet", fet(text)).unwrap();
+        let f: extern "C" fn(i64, &mut i64) -> i64 = unsafe { module.function("f").unwrap().cast() };
+        let work = |step: i64| {
+            let mut turns = 0;
+            let sum = f(step, &mut turns);
+            assert_ne!(sum, 0, "a thread stayed in fast code");
+            assert_eq!(sum, step * turns);
+        };
+        std::thread::scope(|scope| STEPS.map(|step| drop(scope.spawn(move || work(step)))));
+        module.engine().finish_queue();
+        assert_eq!(compilations(&module)[2], 1);
     }
 }
 

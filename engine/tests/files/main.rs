@@ -31,6 +31,11 @@ impl Case<'_> {
         text::parse(Source::new("case", [self.head, self.text].concat()))
     }
 
+    /// Whether the title starts with "not".
+    fn should_stay(&self) -> bool {
+        self.text[CASE.len()..].starts_with(" not ")
+    }
+
     fn unit(&self) -> Unit {
         self.parse().unwrap_or_else(|error| panic!("{}{error}", self.text))
     }
@@ -97,7 +102,7 @@ fn passes() {
             Pass::EstimateFrequencies => (after(&[]), after(&[pass])),
             _ => (after(&[Pass::EstimateFrequencies]), after(&[Pass::EstimateFrequencies, pass])),
         };
-        let should_stay = case.text[CASE.len()..].starts_with(" not ");
+        let should_stay = case.should_stay();
         assert!((new == old) == should_stay, "{pass} makes\n{}into\n{new}", case.text);
         covered.insert((pass, should_stay));
         if should_stay { "unchanged".into() } else { new }
@@ -117,6 +122,34 @@ fn x86_64() {
 #[test]
 fn aarch64() {
     check_folder("aarch64", |case| assembly(&case.unit(), Architecture::Aarch64));
+}
+
+/// The optimising tier's code for both targets. Just the cases whose titles start with "not" must lack what
+/// their file is about, so that rewriting the listings cannot hide its loss.
+#[test]
+fn lowering() {
+    check_folder("lowering", |case| {
+        let unit = units::optimized(&case.unit(), None);
+        let listing = |&architecture: &Architecture| {
+            let code = assembly(&unit, architecture);
+            assert!(is_lowered(case.file, &code) != case.should_stay(), "{}gives\n{code}", case.text);
+            format!("; {}\n{code}", architecture.name())
+        };
+        Architecture::ALL.iter().map(listing).collect()
+    });
+}
+
+fn is_lowered(topic: &str, code: &str) -> bool {
+    let mut instructions = code.lines().filter_map(|line| line.trim().split_once(' '));
+    match topic {
+        "division" => !instructions.any(|(mnemonic, _)| mnemonic.ends_with("div")),
+        "jump-tables" => {
+            instructions.any(|(mnemonic, to)| matches!(mnemonic, "jmp" | "br") && !to.starts_with('.'))
+        }
+        // The blocks are written in the order of their callees' names.
+        "layout" => !instructions.filter(|(mnemonic, _)| matches!(*mnemonic, "call" | "bl")).is_sorted(),
+        _ => panic!("nothing tells whether {topic} is lowered"),
+    }
 }
 
 fn assembly(unit: &Unit, architecture: Architecture) -> String {

@@ -2,13 +2,14 @@
 //!
 //! A term's table is its result for each input, from the interpreter's arithmetic. Wherever a rule changes
 //! an instruction over known terms, the tables before and after must be equal. A trap counts as a result.
+//! The table of a load or a store is its address.
 
 use rustc_hash::FxHashMap;
 
 use super::{Rewritten, evaluate, rewrite};
 use crate::ir::Opcode::{self, *};
-use crate::ir::Type::{self, I8, I16, I32};
-use crate::ir::{Format, Function, IntCondition, Node, Signature, Value};
+use crate::ir::Type::{self, I8, I16, I32, I64};
+use crate::ir::{Address, Format, Function, IntCondition, Node, Signature, Value};
 use crate::opt::graph::{Graph, Origin};
 
 const X: Value = Value(0);
@@ -94,6 +95,32 @@ impl Terms {
         self.edges(self.graph.ty(term)).into_iter().for_each(|number| self.check_binary(term, number));
     }
 
+    fn places(&self, address: Address) -> Vec<u64> {
+        let place = |input| {
+            let bits = |value| self.result(value, input).unwrap();
+            let scaled = address.index.map_or(0, |(index, shift)| bits(index) << shift);
+            bits(address.base).wrapping_add(scaled).wrapping_add_signed(address.offset.into())
+        };
+        (0..self.inputs).map(place).collect()
+    }
+
+    /// Checks that a load and a store reach the same place, and change in nothing else.
+    fn check_accesses(&mut self, address: Address) {
+        let marked = address.with_alias_class(5).with_volatile(true);
+        for (ty, stored, old) in [(Some(I16), None, address), (None, Some(X), marked)] {
+            let node = Node::access(ty, stored, old);
+            let Rewritten::Node(simpler) = rewrite(&mut self.graph, node) else { panic!("{node:?} is gone") };
+            if simpler == node {
+                continue;
+            }
+            let new @ Address { base, index, offset, .. } = simpler.address();
+            assert_eq!(simpler, Node::access(ty, stored, Address { base, index, offset, ..old }));
+            let is_scale_valid = index.is_none_or(|(_, shift)| shift <= 3);
+            assert!(is_scale_valid && self.places(new) == self.places(old), "{old:?} became {new:?}");
+            self.rewritten += 1;
+        }
+    }
+
     /// Fails a test whose shapes no longer meet the rules.
     fn expect_rewritten(self, least: usize) {
         assert!(self.rewritten >= least, "only {} instructions were rewritten", self.rewritten);
@@ -134,6 +161,59 @@ fn two_operations_with_numbers() {
         terms.check_with_edges(inner);
     }
     terms.expect_rewritten(10_000);
+}
+
+/// Every pair of numbers, under the operations whose numbers a rule combines. With `FETTLE_EXHAUSTIVE=1`,
+/// under every two operations, which takes minutes.
+#[test]
+fn two_operations_with_any_numbers() {
+    let is_exhaustive = std::env::var_os("FETTLE_EXHAUSTIVE").is_some();
+    let mut terms = Terms::new(1);
+    let numbers: Vec<_> = (0..256).map(|bits| terms.graph.number(I8, bits)).collect();
+    for opcode in opcodes(&[Format::IntBinary, Format::Shift]) {
+        let is_combined = matches!(opcode, Add | Mul | And | Or | Xor | Shl | LShr | AShr);
+        for &first in &numbers {
+            let inner = terms.term(opcode, &[X, first]);
+            if is_exhaustive {
+                numbers.iter().for_each(|&second| terms.check_binary(inner, second));
+            } else if is_combined {
+                numbers.iter().for_each(|&second| terms.check(terms.node(opcode, &[inner, second])));
+            }
+        }
+    }
+    terms.expect_rewritten(500_000);
+}
+
+#[test]
+fn addresses() {
+    let mut terms = Terms::new(1);
+    let base = terms.define(Node::new(SExt, Some(I64), &[X]));
+    // It fills all 64 bits, and no scale makes it the base.
+    let factor = terms.graph.number(I64, 0x9e37_79b9_7f4a_7c15);
+    let index = terms.term(Mul, &[base, factor]);
+    // Where a scaled number stops fitting an offset, and where it wraps.
+    let limits = [28, 29, 30, 31, 32, 61, 62, 63].map(|log| 1i64 << log);
+    let around = |limit: i64| [limit.wrapping_sub(1), limit, limit.wrapping_neg(), !limit];
+    for bits in (-128..128).chain(limits.into_iter().flat_map(around)) {
+        let number = terms.graph.number(I64, bits as u64);
+        let [moved_base, moved, shifted] =
+            [(Add, base), (Add, index), (Shl, index)].map(|(opcode, a)| terms.term(opcode, &[a, number]));
+        let two = terms.graph.number(I64, 2);
+        let nested = [terms.term(Shl, &[moved, two]), terms.term(Add, &[shifted, two])];
+        let others = [Sub, Or, LShr].map(|opcode| terms.term(opcode, &[index, number]));
+        for offset in [0, -1, i32::MAX, i32::MIN] {
+            for base in [moved_base].into_iter().chain(others) {
+                terms.check_accesses(Address::new(base, offset));
+            }
+            for shift in 0..=3 {
+                terms.check_accesses(Address::new(moved_base, offset).with_index(moved, shift));
+                for index in [number, moved, shifted].into_iter().chain(nested).chain(others) {
+                    terms.check_accesses(Address::new(base, offset).with_index(index, shift));
+                }
+            }
+        }
+    }
+    terms.expect_rewritten(30_000);
 }
 
 #[test]

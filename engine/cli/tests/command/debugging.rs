@@ -138,11 +138,14 @@ mod tools {
 
     const FETTLE: &str = env!("CARGO_BIN_EXE_fettle");
 
-    fn gdb(folder: &Folder, aids: &str, tier: &str, script: &[&str]) -> String {
+    /// Moves a loop at once, however busy the machine is.
+    const MOVING: &str = "--workers 0 --hot-turns 10";
+
+    fn gdb(folder: &Folder, aids: &str, flags: &str, script: &[&str]) -> String {
         let mut gdb = Command::new("gdb");
         gdb.args(["--batch", "--nx"]).env("DEBUGINFOD_URLS", "");
         gdb.args(["set breakpoint pending on"].iter().chain(script).flat_map(|command| ["-ex", command]));
-        run(folder, aids, gdb.args(["--args", FETTLE, "run", "a.fet", "--tier", tier])).1
+        run(folder, aids, gdb.args(["--args", FETTLE, "run", "a.fet"]).args(flags.split(' '))).1
     }
 
     fn perf(folder: &Folder, aids: &str, arguments: &str) -> String {
@@ -154,7 +157,7 @@ mod tools {
     #[test]
     fn gdb_stops_by_name_and_by_line_and_prints_a_full_backtrace() {
         let script = ["break hot", "break game.lua:23", "run", "backtrace", "continue", "finish", "continue"];
-        let printed = gdb(&program(3, "getpid"), "breakpoints", "auto", &script);
+        let printed = gdb(&program(3, "getpid"), "breakpoints", "--tier auto", &script);
         assert_in_order(
             &printed,
             &[
@@ -179,7 +182,7 @@ mod tools {
             "main ()",
             "engine/cli/src/run.rs",
         ];
-        for tier in ["auto", "opt"] {
+        for tier in ["--tier auto", "--tier opt"] {
             assert_in_order(&gdb(&program(3, "abort"), "symbols", tier, &["run", "backtrace"]), &frames);
         }
     }
@@ -187,9 +190,55 @@ mod tools {
     #[test]
     fn gdb_stops_in_inlined_code_and_shows_each_caller_s_own_file() {
         let script = ["break game.lua:23", "run", "backtrace", "info frame", "continue"];
-        let printed = gdb(&two_files(3), "breakpoints", "opt", &script);
+        let printed = gdb(&two_files(3), "breakpoints", "--tier opt", &script);
         let frames = ["hot () at game.lua:23", "lines () at start.lua:10", "main ()", "inlined into frame 1"];
         assert_in_order(&printed, &frames);
+    }
+
+    #[test]
+    fn gdb_stops_in_a_moved_loop_and_shows_the_frame_that_it_left() {
+        let frames = [
+            "hot () at game.lua:23",
+            "in hot () at game.lua:2",
+            "in two\\nlines () at game.lua:10",
+            "in main ()",
+            "engine/cli/src/run.rs",
+        ];
+        let script = ["break game.lua:23", "run", "backtrace", "continue"];
+        let stopped = gdb(&program(1000, "getpid"), "breakpoints", MOVING, &script);
+        let crashed = gdb(&program(1000, "abort"), "symbols", MOVING, &["run", "backtrace"]);
+        assert_in_order(&stopped, &[&["#0 "], &frames[..], &["exited normally"]].concat());
+        assert_in_order(&crashed, &[&["abort"], &frames[..]].concat());
+        assert!(!stopped.contains("??"), "{stopped}");
+    }
+
+    #[test]
+    fn perf_names_a_moved_loop_and_its_callers() {
+        let folder = program(500_000_000, "getpid");
+        let record = format!("record -g --output perf.data -e cpu-clock:u fettle run a.fet {MOVING}");
+        perf(&folder, "perf-map", &record);
+        let script = perf(&folder, "", "script --input perf.data --fields pid,ip,sym");
+        take_perf_map(script.split_whitespace().next().unwrap().parse().unwrap()).unwrap();
+        // A sample is its process, and then an address and a name for each frame.
+        let samples: Vec<Vec<_>> = script
+            .split_terminator("\n\n")
+            .map(|sample| sample.split_whitespace().skip(2).step_by(2).collect())
+            .collect();
+        let moved =
+            samples.iter().filter(|frames| frames.starts_with(&["hot", "hot", "two\\nlines", "main"]));
+        assert!(moved.count() > samples.len() / 2, "{script}");
+    }
+
+    #[test]
+    fn perf_finds_the_line_of_a_moved_loop() {
+        let folder = program(500_000_000, "getpid");
+        let record = format!("record -g --output perf.data -e cpu-clock:u -k mono fettle run a.fet {MOVING}");
+        perf(&folder, "jitdump", &record);
+        perf(&folder, "", "inject --jit --input perf.data --output jit.data");
+        let flags = "--stdio --quiet --no-children --call-graph folded,callee --sort symbol,srcline";
+        let report = perf(&folder, "", &format!("report --input jit.data {flags}"));
+        let top: String = report.lines().take(2).collect();
+        assert_in_order(&top, &["hot", "game.lua:21", "hot;hot;two\\nlines;main"]);
     }
 
     /// The same program, with the caller of `hot` in another source file.

@@ -5,6 +5,7 @@ mod compile;
 mod compilers;
 mod debugging;
 mod faults;
+mod progress;
 mod run;
 mod tiers;
 

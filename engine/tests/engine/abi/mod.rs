@@ -2,10 +2,26 @@
 
 mod signatures;
 
-use fettle::Module;
+use std::hint::black_box;
+
 use fettle::ir::{Builder, Convention, Param, Signature, Type, Value};
+use fettle::{Function, Module, Tier};
 
 use crate::support::*;
+
+/// A module whose functions are optimised in their second call. Compiling need not happen to use every
+/// register that carries an argument, so the host overwrites them.
+fn hot_module() -> Module {
+    type Floats = extern "C" fn(f64, f64, f64, f64, f64, f64, f64, f64);
+    type Words = extern "C" fn(i64, i64, i64, i64, i64, i64, i64, i64);
+    extern "C" fn ignore<T>(_: T, _: T, _: T, _: T, _: T, _: T, _: T, _: T) {}
+    let event = |_: &Function, _| {
+        black_box::<Floats>(ignore)(1., 2., 3., 4., 5., 6., 7., 8.);
+        black_box::<Words>(ignore)(1, 2, 3, 4, 5, 6, 7, 8);
+    };
+    let hooks = Hooks { event: Some(Box::new(event)), ..Hooks::default() };
+    module_with(tiering_at_once().with_host(std::sync::Arc::new(hooks)))
+}
 
 #[test]
 fn the_upper_bits_of_small_arguments_and_results_are_not_trusted() {
@@ -87,6 +103,21 @@ fn a_lazy_stub_keeps_whatever_the_callee_must_keep() {
         define_crowded(&module, "inner", convention, ("leaf", Convention::C), 40);
         define_crowded(&module, "outer", Convention::C, ("inner", convention), 30);
         assert_eq!([3, 3].map(|x| call_named(&module, "outer", x)), [3 * 30 * 31; 2], "{convention}");
+    }
+}
+
+#[test]
+fn the_hot_entry_keeps_whatever_the_callee_must_keep() {
+    for &convention in Convention::ALL {
+        let module = hot_module();
+        module.bind("leaf", negate as _).unwrap();
+        define_crowded(&module, "inner", convention, ("leaf", Convention::C), 40);
+        // Each caller runs once, so that none is optimised and takes the callee in.
+        for (outer, tier) in [("first", Tier::Fast), ("second", Tier::Opt), ("third", Tier::Opt)] {
+            define_crowded(&module, outer, Convention::C, ("inner", convention), 30);
+            assert_eq!(call_named(&module, outer, 3), 3 * 30 * 31, "{convention}");
+            assert_eq!(module.function("inner").unwrap().tier(), Some(tier), "{convention}");
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use std::fmt::Write;
 use std::process::Command;
 
 use fettle::ir::{Address, Body, Builder, Param, Signature, StructLayout, Type, Value};
+use fettle::{Function, Tier};
 
+use super::hot_module;
 use crate::support::*;
 
 const CASES: usize = 250;
@@ -274,31 +276,41 @@ fn agree_with(compiler: Command) {
         *output
     };
 
-    for case in &cases {
-        let module = module();
+    // The tier after each call. The first passes a lazy stub, and the second, if it is hot, the hot entry.
+    let cool = [Tier::Fast; 2];
+    let hot = [Tier::Fast, Tier::Opt, Tier::Opt];
+    for (case, is_hot) in cases.iter().flat_map(|case| [(case, false), (case, true)]) {
+        let (module, tiers) = if is_hot { (hot_module(), &hot[..]) } else { (module(), &cool[..]) };
         let [c_caller, c_callee] = ["caller", "callee"].map(|role| in_c(&format!("{}_{role}", case.name)));
         for (name, address) in [("input", in_c("input")), ("output", in_c("output")), ("in C", c_callee)] {
             module.bind(name, address).unwrap();
         }
-        let define = |body| module.define(body).unwrap().address();
+        let define = |body| module.define(body).unwrap();
         let fallback = module.declare("falls back", case.signature(case.fixed()).0).unwrap();
         fallback.set_fallback(Some(c_callee)).unwrap();
-        let mut pairs = vec![
-            ("to C, directly", define(case.caller("a", Some("in C"))), c_callee),
-            ("to C, indirectly", define(case.caller("b", None)), c_callee),
-            ("to a fallback", c_caller, fallback.address()),
-        ];
-        if let Some((first, second)) = case.callee("first").zip(case.callee("second")) {
-            pairs.push(("from C", c_caller, define(first)));
-            pairs.push(("to itself", define(case.caller("c", Some("second"))), define(second)));
-        }
         let expected = observe(c_caller, c_callee);
-        for (direction, caller, callee) in pairs {
-            for round in ["first", "second"] {
+        let check = |direction: &str, caller, callee, compiled: Option<&Function>| {
+            for (round, &tier) in tiers.iter().enumerate() {
                 let wrong = observe(caller, callee).iter().zip(&expected).position(|(a, b)| a != b);
                 let wrong = wrong.map(|byte| byte / CELL / 64);
-                assert_eq!(wrong, None, "a value is wrong in the {round} call {direction}: {case:?}");
+                assert_eq!(
+                    wrong, None,
+                    "a value is wrong in call {round} of {tiers:?} {direction}: {case:?}"
+                );
+                compiled.inspect(|function| assert_eq!(function.tier(), Some(tier), "{direction}: {case:?}"));
             }
+        };
+        let check_caller = |direction, body, callee| {
+            let caller = define(body);
+            check(direction, caller.address(), callee, Some(&caller));
+        };
+        check_caller("to C, directly", case.caller("a", Some("in C")), c_callee);
+        check_caller("to C, indirectly", case.caller("b", None), c_callee);
+        check("to a fallback", c_caller, fallback.address(), None);
+        if let Some((first, second)) = case.callee("first").zip(case.callee("second")) {
+            let (first, second) = (define(first), define(second));
+            check("from C", c_caller, first.address(), Some(&first));
+            check_caller("to itself", case.caller("c", Some("second")), second.address());
         }
     }
 }
