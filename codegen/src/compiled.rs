@@ -77,6 +77,8 @@ pub enum RelocationTarget {
     Owner,
     /// The same word for a function that has been inlined.
     InlinedOwner(Symbol),
+    /// A word by which the engine knows this code's counters, for [`Helper::HotLoop`].
+    Profile,
     /// The function's `i32` counters: one for its entries, then one for each loop. Each counts down, and has
     /// run out when it is negative.
     Counters,
@@ -94,6 +96,7 @@ impl RelocationTarget {
             Self::Thunk(thunk) => thunk.name().into(),
             Self::Owner => "owner".into(),
             Self::InlinedOwner(symbol) => format!("owner {:?}", function.symbol_name(symbol)),
+            Self::Profile => "profile".into(),
             Self::Counters => "counters".into(),
             Self::HotEntry => "hot_entry".into(),
         }
@@ -107,7 +110,7 @@ named_enum! {
         /// `(code: u32, context: usize, owner: usize, position: u64) -> !`. The context is 0 if the
         /// function has none; the position is [`Position::to_bits`].
         Trap = "__fettle_trap",
-        /// `(owner: usize, counter: *mut i32) -> (code: usize, index: usize)`, in two registers, when a loop's
+        /// `(profile: usize, counter: *mut i32) -> (code: usize, index: usize)`, in two registers, when a loop's
         /// counter has run out. `index` is the counter's. `code` is 0, or the rest of the function from that
         /// loop on; see [`Compiler::loop_entry`](crate::Compiler::loop_entry).
         HotLoop = "__fettle_hot_loop",

@@ -375,7 +375,10 @@ enum {
     /** An exception ended a checked call. */
     FETTLE_ERROR_EXCEPTION = 11,
     /** A bug in Fettle. */
-    FETTLE_ERROR_INTERNAL = 12
+    FETTLE_ERROR_INTERNAL = 12,
+    /** The host broke a rule, as by replacing a function that is not replaceable, or ending a pin that it
+     * lacks. */
+    FETTLE_ERROR_CONTRACT = 13
 };
 
 /** Why a function trapped. */
@@ -389,6 +392,8 @@ enum {
     FETTLE_TRAP_STACK_OVERFLOW = 3,
     /** The function cannot be compiled, and has no fallback. */
     FETTLE_TRAP_NO_CODE = 4,
+    /** The function was called with no pin, in an engine that reclaims code. */
+    FETTLE_TRAP_NOT_PINNED = 5,
     /** The first of the 65,536 codes that are the host's to define. */
     FETTLE_TRAP_USER = 256
 };
@@ -401,7 +406,9 @@ enum {
     /** It could not be compiled, and keeps any code that it has. `fettle_function_error` says why. */
     FETTLE_EVENT_FAILED = 2,
     /** One of its loops was hot, and can now move to optimised code without a return. */
-    FETTLE_EVENT_COMPILED_LOOP = 3
+    FETTLE_EVENT_COMPILED_LOOP = 3,
+    /** It was cold and lost its code to the budget. Its next call compiles it. */
+    FETTLE_EVENT_EVICTED = 4
 };
 
 /** The type of a struct's field: any `fettle_type`, or one of these. */
@@ -567,7 +574,8 @@ typedef const void *(*fettle_resolve_callback)(void *data, const fettle_module *
  * process prints it and aborts. */
 typedef void (*fettle_trap_callback)(void *data, const fettle_trap *trap);
 
-/** Says that a function which had this user data, other than null, is gone. It must return. */
+/** Says that a function which had this user data, other than null, is gone, and that nothing can run its code
+ * any more. It must return. */
 typedef void (*fettle_release_callback)(void *data, void *user_data);
 
 /** Reports what the engine did to a function, on the thread that did it. */
@@ -657,6 +665,26 @@ void fettle_config_set_prefetch_callees(fettle_config *config, bool enabled);
  * One thread at a time for each `config`. */
 void fettle_config_set_allocation_check(fettle_config *config, bool enabled);
 
+/** Whether code is freed under running threads. In return, every call of generated code must be made under
+ * `fettle_thread_pin` or `fettle_thread_enter`. It is off by default.
+ * One thread at a time for each `config`. */
+void fettle_config_set_reclamation(fettle_config *config, bool enabled);
+
+/** With false, the engine works as it must where it can neither patch code nor sync cores: calls go through
+ * the resolver, a pin uses a fence, and a check point tests a flag.
+ * One thread at a time for each `config`. */
+void fettle_config_set_code_patching(fettle_config *config, bool enabled);
+
+/** Sets the bytes of code beyond which cold functions go back to their lazy stubs. The budget is soft, and
+ * needs reclamation. `SIZE_MAX`, the default, means none.
+ * One thread at a time for each `config`. */
+void fettle_config_set_code_budget(fettle_config *config, size_t bytes);
+
+/** Sets the bytes of text, IR, code and data beyond which `fettle_engine_cached` drops the modules that were
+ * asked for longest ago, and have no handle or importer. `SIZE_MAX`, the default, means none.
+ * One thread at a time for each `config`. */
+void fettle_config_set_cache_budget(fettle_config *config, size_t bytes);
+
 /** Turns an aid to debugging or profiling on or off.
  * One thread at a time for each `config`. */
 void fettle_config_set_debug_aid(fettle_config *config, fettle_debug_aid aid, bool enabled);
@@ -743,6 +771,11 @@ void fettle_engine_clear_cache(const fettle_engine *engine);
  * Any thread. */
 void fettle_engine_finish_queue(const fettle_engine *engine);
 
+/** Frees what was retired and no pin protects. The engine also does so whenever it retires or compiles
+ * something, and when a pin is renewed or a token freed, but never when a pin ends.
+ * Any thread. */
+void fettle_engine_reclaim(const fettle_engine *engine);
+
 /** Reads all counters at one moment, and stores the first `capacity`. Gives how many there are.
  * Any thread. */
 size_t fettle_engine_statistics(const fettle_engine *engine, fettle_statistic *statistics, size_t capacity);
@@ -827,6 +860,11 @@ fettle_engine *fettle_module_engine(const fettle_module *module);
  * Free the result with `fettle_function_free`. Any thread. */
 fettle_function *fettle_module_declare(const fettle_module *module, const char *name,
                                        const fettle_signature *signature);
+
+/** As `fettle_module_declare`, for a function that `fettle_function_replace` can give one body after another.
+ * Free the result with `fettle_function_free`. Any thread. */
+fettle_function *fettle_module_declare_replaceable(const fettle_module *module, const char *name,
+                                                   const fettle_signature *signature);
 
 /** Adds a function with this body, under the body's name. It is compiled at its first call.
  * Takes `body`, even on failure. Free the result with `fettle_function_free`. One thread at a time for each
@@ -947,13 +985,27 @@ fettle_signature *fettle_function_signature(const fettle_function *function);
 const fettle_module *fettle_function_module(const fettle_function *function);
 
 /** The address by which it is called, whether or not it has a body or code yet. The address keeps nothing
- * alive: every call must end before the function is removed or its module is freed.
+ * alive: every call must end before the function is removed or its module is freed, or with reclamation be
+ * made under a pin that began before then.
  * Any thread. */
 fettle_code fettle_function_address(const fettle_function *function);
 
 /** Gives the function its body, or a new one in place of a body that failed to compile.
  * Takes `body`, even on failure. One thread at a time for each `body`. */
 bool fettle_function_define(const fettle_function *function, fettle_body *body);
+
+/** Whether it came from `fettle_module_declare_replaceable`.
+ * Any thread. */
+bool fettle_function_is_replaceable(const fettle_function *function);
+
+/** Gives a replaceable function another body, or its first, while threads may be running it. Calls that have
+ * begun go on in the old code, and those that begin after this returns run the new body.
+ * Takes `body`, even on failure. One thread at a time for each `body`. */
+bool fettle_function_replace(const fettle_function *function, fettle_body *body);
+
+/** As `fettle_function_replace`, but leaves the function with no body. The next call asks the body callback.
+ * Any thread. */
+bool fettle_function_undefine(const fettle_function *function);
 
 /** Withdraws a queued compilation, and tells whether one was still waiting.
  * Any thread. */
@@ -980,7 +1032,8 @@ void *fettle_function_user_data(const fettle_function *function);
  * Any thread. */
 void fettle_function_set_user_data(const fettle_function *function, void *user_data);
 
-/** Frees the function's code, body and name. No thread may be running it. The handle must still be freed.
+/** Frees the function's code, body and name. With reclamation that waits for older pins to end; without, no
+ * thread may be running it. The handle must still be freed.
  * Any thread. */
 void fettle_function_remove(const fettle_function *function);
 
@@ -1013,7 +1066,8 @@ const fettle_trap *fettle_thread_trap(const fettle_thread *thread);
 const fettle_exception *fettle_thread_exception(const fettle_thread *thread);
 
 /** Makes a checked call: runs `call`, and takes any trap or Fettle exception that nothing inside it handles.
- * Gives true if `call` returned. Checked calls nest, and C++ exceptions pass through them.
+ * Gives true if `call` returned. Checked calls nest, and C++ exceptions pass through them. The call holds a
+ * pin, and ends with it any that are made inside and left over.
  * A trap discards the frames between, as `longjmp` does. Under `FETTLE_EXCEPTIONS_SJLJ` so does an exception,
  * and the host may neither leave this call by `longjmp` nor switch fibers within it.
  * One thread at a time for each `thread`. */
@@ -1023,6 +1077,36 @@ bool fettle_thread_enter(const fettle_thread *thread, fettle_call_callback call,
  * checked call, must be there to take it. C frames between need unwind tables, which are the default.
  * Any thread. */
 void fettle_throw(uint64_t tag, uint64_t payload);
+
+/* --- Pins ----------------------------------------------------------------------------------------------- */
+
+/** Keeps all that a call could reach from now on from being freed, until the matching `fettle_thread_unpin`.
+ * Pins nest. Neither call takes a lock or an atomic read-modify-write.
+ * With reclamation, a thread or fiber must be pinned from before it reads a function's address until the call
+ * has ended. Without, pins are only counted.
+ * One thread at a time for each `thread`. */
+void fettle_thread_pin(const fettle_thread *thread);
+
+/** Ends the latest pin. It is an error if there is none.
+ * One thread at a time for each `thread`. */
+bool fettle_thread_unpin(const fettle_thread *thread);
+
+/** How many pins the token holds. Save it beside a `setjmp`, for `fettle_thread_restore_pins`.
+ * One thread at a time for each `thread`. */
+size_t fettle_thread_pin_mark(const fettle_thread *thread);
+
+/** Ends the pins made since `mark` was saved, which a `longjmp` or an exception has left. It is an error if
+ * the token holds fewer than it did then.
+ * One thread at a time for each `thread`. */
+bool fettle_thread_restore_pins(const fettle_thread *thread, size_t mark);
+
+/** Makes the token's pins as if they began now, except that they keep the code on the calling stack, and its
+ * modules. A main loop that never returns calls this now and then. It is an error if there is no pin.
+ * All the generated frames that the token protects must be on the calling stack, and C frames above them need
+ * unwind tables. Addresses that were read earlier must not be used if their function may have been removed
+ * since, or if their module may have been freed and has no frame on the stack.
+ * One thread at a time for each `thread`. */
+bool fettle_thread_renew_pin(const fettle_thread *thread);
 
 /* --- Signatures ----------------------------------------------------------------------------------------- */
 

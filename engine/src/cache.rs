@@ -1,5 +1,6 @@
 //! A cache that builds each value once, however many threads ask for it.
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -8,9 +9,20 @@ use crate::sync::gate::{self, ForkWatch};
 use crate::sync::{self, Guard, Map, Mutex, Thread, ThreadId};
 use crate::{Error, ErrorKind, Result};
 
+/// How many entries that must stay are passed over, in the search for one that need not.
+const MOST_PASSED_OVER: usize = 16;
+
 pub(crate) struct Cache<K, V> {
     built: Map<K, V>,
+    /// Kept only on request, since every hit has to lock it. An entry is added and removed under its lock.
+    recency: Option<Mutex<Recency<K>>>,
     builds: Mutex<Builds<K>>,
+}
+
+/// The keys in the order in which they were last asked for.
+struct Recency<K> {
+    order: BTreeMap<u64, K>,
+    ranks: FxHashMap<K, u64>,
 }
 
 struct Builds<K> {
@@ -24,9 +36,10 @@ struct Build {
 }
 
 impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
-    pub fn new() -> Self {
+    pub fn new(tracks_recency: bool) -> Self {
         let builds = Builds { claims: FxHashMap::default(), fork: ForkWatch::default() };
-        Self { built: sync::map(), builds: Mutex::new(builds) }
+        let recency = || Mutex::new(Recency { order: BTreeMap::new(), ranks: FxHashMap::default() });
+        Self { built: sync::map(), recency: tracks_recency.then(recency), builds: Mutex::new(builds) }
     }
 
     /// The value of `key`. If `build` fails or unwinds, nothing is kept, and a waiter builds instead.
@@ -52,19 +65,38 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
         let _claim = Claim { cache: self, key };
         let value = build()?;
         let _pass = gate::enter();
+        let mut recency = self.recency();
+        recency.iter_mut().for_each(|recency| recency.touch(key));
         Ok(self.built.entry(key.clone()).or_insert_with(|| value.clone()).clone())
     }
 
     pub fn remove(&self, key: &K) -> Option<(K, V)> {
         let _pass = gate::enter();
+        let mut recency = self.recency();
+        recency.iter_mut().for_each(|recency| recency.forget(key));
         self.built.remove(key)
+    }
+
+    /// Takes out the entry that was asked for longest ago, of those that may go. It looks at only a few.
+    pub fn take_oldest(&self, may_go: impl Fn(&mut V) -> bool) -> Option<(K, V)> {
+        let mut recency = self.recency()?;
+        for _ in 0..recency.order.len().min(MOST_PASSED_OVER) {
+            let key = recency.order.first_key_value()?.1.clone();
+            if let Some(entry) = self.built.remove_if_mut(&key, |_, value| may_go(value)) {
+                recency.forget(&key);
+                return Some(entry);
+            }
+            recency.touch(&key);
+        }
+        None
     }
 
     /// Empties the cache. The caller drops the entries, outside every lock.
     pub fn take_all(&self) -> Vec<(K, V)> {
         let _pass = gate::enter();
-        let mut entries = Vec::new();
+        let (mut recency, mut entries) = (self.recency(), Vec::new());
         self.built.retain(|key, value| {
+            recency.iter_mut().for_each(|recency| recency.forget(key));
             entries.push((key.clone(), value.clone()));
             false
         });
@@ -73,7 +105,30 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
 
     fn get(&self, key: &K) -> Option<V> {
         let _pass = gate::enter();
-        self.built.get(key).map(|value| value.clone())
+        let mut recency = self.recency();
+        let value = self.built.get(key)?.clone();
+        recency.iter_mut().for_each(|recency| recency.touch(key));
+        Some(value)
+    }
+
+    fn recency(&self) -> Option<Guard<'_, Recency<K>>> {
+        self.recency.as_ref().map(Mutex::lock)
+    }
+}
+
+impl<K: Clone + Eq + Hash> Recency<K> {
+    fn touch(&mut self, key: &K) {
+        let rank = self.order.last_key_value().map_or(0, |(last, _)| last + 1);
+        let known = self.ranks.get_mut(key).and_then(|old| self.order.remove(&std::mem::replace(old, rank)));
+        let key = known.unwrap_or_else(|| {
+            self.ranks.insert(key.clone(), rank);
+            key.clone()
+        });
+        self.order.insert(rank, key);
+    }
+
+    fn forget(&mut self, key: &K) {
+        self.ranks.remove(key).and_then(|rank| self.order.remove(&rank));
     }
 }
 
@@ -129,7 +184,7 @@ mod tests {
 
     /// What each of `threads` threads gives, when all share one cache and one counter.
     fn race<R: Send + 'static>(threads: u32, work: fn(u32, &Cache<u32, u32>, &Mutex<u32>) -> R) -> Vec<R> {
-        let shared = Arc::new((Cache::new(), Mutex::new(0)));
+        let shared = Arc::new((Cache::new(true), Mutex::new(0)));
         let spawn = |thread| {
             let shared = Arc::clone(&shared);
             shuttle::thread::spawn(move || work(thread, &shared.0, &shared.1))

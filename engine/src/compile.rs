@@ -18,13 +18,14 @@ use crate::statistics::Counter;
 use crate::symbols::Item;
 use crate::task::Goal;
 use crate::thread::{Trap, raise};
-use crate::tiering::{HOT_ENTRY, on_hot_call};
+use crate::tiering::{HOT_ENTRY, Profile, on_hot_call};
 use crate::{Error, ErrorKind, Event, Function, Result, Tier, check, debug, ir};
 
 #[derive(Clone, Copy)]
 enum Step<'a> {
-    /// The function has code at this address. There is an event if this attempt made it.
-    Done(usize, Option<Event>),
+    /// The goal is met, and the function has code at this address, unless a loop was the goal. There is an event if
+    /// this attempt made code.
+    Done(Option<usize>, Option<Event>),
     NeedsBody,
     /// The body's symbol with this index and name is unknown.
     NeedsSymbol(usize, &'a str),
@@ -41,73 +42,122 @@ enum Step<'a> {
 ///
 /// `word` must be what one of the function's stubs was made with.
 pub(crate) unsafe extern "C-unwind" fn on_stub_call(word: usize) -> usize {
-    // SAFETY: whoever calls a function keeps it and its module alive.
-    let function = unsafe { Function::borrow(word & !HOT_ENTRY) };
-    let address = match word & HOT_ENTRY {
-        0 => first_code(&function),
-        _ => on_hot_call(&function),
-    };
-    address
+    // SAFETY: whoever calls a function keeps it, the code that the call has reached, and its module alive.
+    let profile = (word & HOT_ENTRY != 0).then(|| unsafe { Profile::borrow(word & !HOT_ENTRY) });
+    // SAFETY: the same.
+    let function = unsafe { Function::borrow(profile.map_or(word, Profile::owner)) };
+    // SAFETY: generated code called this, under the terms of `Thread::enter`.
+    let trap = |code| unsafe { raise(&function, Trap::new(code, 0, Position::default())) };
+    let reclaimer = &function.core().reclaimer;
+    if profile.is_none() && reclaimer.is_on() && reclaimer.is_nothing_pinned() {
+        trap(TrapCode::NOT_PINNED);
+    }
+    profile
+        .and_then(|profile| on_hot_call(&function, profile))
+        .or_else(|| first_code(&function))
         .or_else(|| fall_back(&function))
-        // SAFETY: generated code called this, under the terms of `Thread::enter`.
-        .unwrap_or_else(|| unsafe { raise(&function, Trap::new(TrapCode::NO_CODE, 0, Position::default())) })
+        .unwrap_or_else(|| trap(TrapCode::NO_CODE))
 }
 
 fn first_code(function: &Function) -> Option<usize> {
-    let known = function.record.state.lock().code().map(|(_, address)| address);
-    known.or_else(|| reach(function, Goal::Code(function.core().config.tiering.first_tier())))
+    linked_code(function).or_else(|| reach(function, function.core().config.tiering.first_tier()))
 }
 
-/// Compiles the function unless it has met the goal, and gives the address of its code.
-pub(crate) fn reach(function: &Function, goal: Goal) -> Option<usize> {
-    let mut next_symbol = 0;
+/// The address of the function's code, if it has any. An entry that the budget has armed is linked again.
+pub(crate) fn linked_code(function: &Function) -> Option<usize> {
+    let state = function.record.state.lock();
+    let (_, address) = state.code()?;
+    if function.record.stub().target().is_none() {
+        // If that fails, the next call comes here again.
+        let _ = function.record.route(&state);
+    }
+    Some(address)
+}
+
+/// Compiles the function unless it has code of this tier or a better one, and gives the address of its code.
+pub(crate) fn reach(function: &Function, tier: Tier) -> Option<usize> {
+    pursue(function, Goal::Code(tier), ensure_body)
+}
+
+/// Compiles for a goal that nobody waits for. If the function has lost its body meanwhile, it is left so.
+pub(crate) fn improve(function: &Function, goal: Goal) {
+    pursue(function, goal, |_| false);
+}
+
+fn pursue(function: &Function, goal: Goal, get_body: fn(&Function) -> bool) -> Option<usize> {
+    let (core, mut next_symbol) = (function.core(), 0);
     loop {
-        match attempt(function, goal, next_symbol) {
-            Step::Done(address, event) => {
-                if let Some(event) = event {
-                    function.core().host().event(function, event);
+        let generation = function.record.generation();
+        let step = attempt(function, goal, next_symbol);
+        core.reclaimer.collect();
+        let missing = match step {
+            Step::Done(address, None) => return address,
+            Step::Done(address, Some(event)) => {
+                if let Some(budget) = &core.budget {
+                    budget.enforce(core);
+                    core.reclaimer.collect();
                 }
-                return Some(address);
+                core.host().event(function, event);
+                return address;
             }
-            Step::NeedsBody if ensure_body(function) => {}
+            Step::NeedsBody if get_body(function) => continue,
             Step::NeedsBody => return None,
-            Step::NeedsSymbol(index, name) if function.module().ask(name) => next_symbol = index + 1,
-            Step::NeedsSymbol(_, name) => break fail_for_lack_of(name, function, goal),
-            Step::NeedsHelper(helper) if function.core().helpers.look_up(helper) => {}
-            Step::NeedsHelper(helper) => break fail_for_lack_of(helper.name(), function, goal),
+            Step::NeedsSymbol(index, name) if function.module().ask(name) => {
+                next_symbol = index + 1;
+                continue;
+            }
+            Step::NeedsSymbol(_, name) => name,
+            Step::NeedsHelper(helper) if core.helpers.look_up(helper) => continue,
+            Step::NeedsHelper(helper) => helper.name(),
             Step::Failed => break,
+        };
+        if fail(function, goal, generation, lack_of(missing, function)) {
+            break;
         }
     }
-    function.core().host().event(function, Event::Failed);
+    core.host().event(function, Event::Failed);
     None
 }
 
 /// Asks the host for the body if there is none, and tells whether the function has got past that stage.
 pub(crate) fn ensure_body(function: &Function) -> bool {
     let is_declared = || matches!(function.record.state.lock().stage, Stage::Declared);
-    if is_declared() {
-        // Another thread, or the callback itself, may define the function first.
-        match function.core().host().body(function).and_then(|body| function.define(body)) {
-            Err(error) if is_declared() => fail(function, Goal::Code(Tier::Fast), error),
-            _ => return true,
+    loop {
+        let generation = function.record.generation();
+        let error = if is_declared() {
+            // Another thread, or the callback itself, may define or replace the function first.
+            let body = function.core().host().body(function);
+            match body.and_then(|body| function.define_unless_replaced(body, Some(generation))) {
+                Err(error) if is_declared() => error,
+                _ => continue,
+            }
+        } else if function.record.is_removed() {
+            function.record.removed()
+        } else {
+            return true;
+        };
+        if fail(function, Goal::Code(Tier::Fast), generation, error) {
+            break;
         }
-    } else if function.record.is_removed() {
-        fail(function, Goal::Code(Tier::Fast), function.record.removed());
-    } else {
-        return true;
     }
     function.core().host().event(function, Event::Failed);
     false
 }
 
-fn fail_for_lack_of(name: &str, function: &Function, goal: Goal) {
-    let message = format!("undefined symbol {name:?} in function {:?}", function.name());
-    fail(function, goal, Error::new(ErrorKind::Undefined, message));
+fn lack_of(name: &str, function: &Function) -> Error {
+    Error::new(
+        ErrorKind::Undefined,
+        format_args!("undefined symbol {name:?} in function {:?}", function.name()),
+    )
 }
 
-fn fail(function: &Function, goal: Goal, error: Error) {
-    function.core().counters.add(Counter::Failures, 1);
+/// Records an error, and tells whether it stands: the function may have been replaced since `generation`.
+fn fail(function: &Function, goal: Goal, generation: u64, error: Error) -> bool {
     let mut state = function.record.state.lock();
+    if state.generation() != generation {
+        return false;
+    }
+    function.core().counters.add(Counter::Failures, 1);
     state.error = match &state.stage {
         Stage::Compiled(installed) if !installed.awaits(goal) => None,
         Stage::Defined(Definition { origin: Some((scope, offset)), .. }) => {
@@ -115,6 +165,7 @@ fn fail(function: &Function, goal: Goal, error: Error) {
         }
         _ => Some(error),
     };
+    true
 }
 
 /// Sends this call to the fallback, if there is one, and later calls too.
@@ -147,17 +198,17 @@ fn attempt(function: &Function, goal: Goal, next_symbol: usize) -> Step<'_> {
             Error::system(format_args!("internal error in function {name:?}: {cause}"))
         }
     };
-    fail(function, goal, error);
+    fail(function, goal, function.record.generation(), error);
     Step::Failed
 }
 
 fn attempt_claimed(function: &Function, goal: Goal, next_symbol: usize) -> Result<Step<'_>, Obstacle> {
     let core = function.core();
-    let done =
-        |event| function.record.state.lock().code().map_or(Step::Failed, |code| Step::Done(code.1, event));
+    let done = |event| Step::Done(function.record.state.lock().code().map(|(_, address)| address), event);
     let state = function.record.state.lock();
     let definition = match &state.stage {
         Stage::Declared | Stage::Removed => return Ok(Step::NeedsBody),
+        Stage::Defined(_) if goal == Goal::Loop => return Ok(Step::Done(None, None)),
         Stage::Defined(definition) => definition.clone(),
         Stage::Compiled(installed) => {
             let kept = installed.awaits(goal).then(|| installed.kept.clone());
@@ -180,14 +231,39 @@ fn attempt_claimed(function: &Function, goal: Goal, next_symbol: usize) -> Resul
         Ok(referents) => referents,
         Err(index) => {
             let name = function.module().intern(&body.symbols()[index]);
-            let read = Definition { body: Body::Ready(body), ..definition };
-            function.record.state.lock().advance(core, Stage::Defined(read));
+            keep_read(function, &body);
             return Ok(Step::NeedsSymbol(index, name));
         }
     };
     debug::announce_body(core, &body);
     check::check(&body, &referents)?;
+    let referents = settle(function, &definition, &referents).unwrap_or(referents);
     generate(function, &Bound { body, referents }, goal, start).map(done)
+}
+
+/// Keeps a body that has been read from text, so that it is not read again.
+pub(crate) fn keep_read(function: &Function, body: &Arc<ir::Body>) {
+    function.record.state.lock().change(&function.module().0, |state| {
+        if let Stage::Defined(Definition { body: unread @ Body::Deferred(..), .. }) = &mut state.stage {
+            *unread = Body::Ready(Arc::clone(body));
+        }
+    });
+}
+
+/// Settles what a definition's symbols mean, and gives that. Whichever comes first does so: the function's own
+/// compilation, or that of a caller which copies it. There is nothing if the function has moved on from `definition`.
+pub(crate) fn settle(
+    function: &Function,
+    definition: &Definition,
+    found: &Arc<[Item]>,
+) -> Option<Arc<[Item]>> {
+    let Stage::Defined(current) = &mut function.record.state.lock().stage else { return None };
+    let is_same = match (&current.body, &definition.body) {
+        (Body::Ready(current), Body::Ready(seen)) => Arc::ptr_eq(current, seen),
+        // Only a function's first body comes from a file.
+        _ => current.origin.is_some(),
+    };
+    is_same.then(|| Arc::clone(current.referents.get_or_insert_with(|| Arc::clone(found))))
 }
 
 fn no_ir_left(function: &Function) -> Error {
@@ -204,6 +280,9 @@ pub(crate) fn find_symbols(
     body: &ir::Body,
     next: usize,
 ) -> Result<Arc<[Item]>, usize> {
+    if let Some(settled) = &definition.referents {
+        return Ok(Arc::clone(settled));
+    }
     let (module, names) = (function.module(), body.symbols());
     let find = |index: usize| {
         let name = &names[index];

@@ -19,6 +19,10 @@ pub struct Config {
     pub(crate) hot_turns: u32,
     pub(crate) prefetch_callees: bool,
     pub(crate) check_allocation: bool,
+    pub(crate) reclamation: bool,
+    pub(crate) code_patching: bool,
+    pub(crate) code_budget: Option<usize>,
+    pub(crate) cache_budget: Option<usize>,
     /// `None` on a machine that Fettle has no back end for.
     pub(crate) subtarget: Option<Subtarget>,
     pub(crate) exception_model: ExceptionModel,
@@ -41,6 +45,10 @@ impl Config {
             hot_turns: 20_000,
             prefetch_callees: false,
             check_allocation: false,
+            reclamation: false,
+            code_patching: true,
+            code_budget: None,
+            cache_budget: None,
             subtarget: Subtarget::host(),
             exception_model: ExceptionModel::Tables,
             hardenings: Vec::new(),
@@ -88,6 +96,32 @@ impl Config {
     /// the code is used. This is slow.
     pub fn with_allocation_check(self, check_allocation: bool) -> Self {
         Self { check_allocation, ..self }
+    }
+
+    /// Whether code is freed under running threads: replaced, superseded and evicted code, removed functions and
+    /// dropped modules. In return, every call of generated code must be made under a [pin](crate::Thread::pin).
+    /// It is off by default.
+    pub fn with_reclamation(self, reclamation: bool) -> Self {
+        Self { reclamation, ..self }
+    }
+
+    /// With `false`, the engine works as it must where it can neither patch code nor sync cores: calls go through
+    /// the resolver, a pin uses a fence, and a check point tests a flag. Choose it if the process will later
+    /// forbid itself `membarrier`.
+    pub fn with_code_patching(self, code_patching: bool) -> Self {
+        Self { code_patching, ..self }
+    }
+
+    /// Sets the bytes of code beyond which cold functions go back to their lazy stubs. The budget is soft: code
+    /// that is in use stays. It needs [`Self::with_reclamation`], and keeps every function's IR.
+    pub fn with_code_budget(self, bytes: Option<usize>) -> Self {
+        Self { code_budget: bytes, ..self }
+    }
+
+    /// Sets the bytes of text, IR, code and data beyond which [`Engine::cached`](crate::Engine::cached) drops the
+    /// modules that were asked for longest ago. One that has a handle or an importer stays.
+    pub fn with_cache_budget(self, bytes: Option<usize>) -> Self {
+        Self { cache_budget: bytes, ..self }
     }
 
     /// Forbids every instruction beyond the architecture's baseline.
@@ -138,6 +172,10 @@ impl std::fmt::Debug for Config {
             .field("hot_turns", &self.hot_turns)
             .field("prefetch_callees", &self.prefetch_callees)
             .field("check_allocation", &self.check_allocation)
+            .field("reclamation", &self.reclamation)
+            .field("code_patching", &self.code_patching)
+            .field("code_budget", &self.code_budget)
+            .field("cache_budget", &self.cache_budget)
             .field("subtarget", &self.subtarget)
             .field("exception_model", &self.exception_model)
             .field("hardenings", &self.hardenings)

@@ -5,15 +5,19 @@ use std::sync::{Arc, Weak};
 use fettle_codegen::{Compiler, Hardening, Subtarget};
 use fettle_runtime::{CodeSpace, Options};
 
+use crate::budget::Budget;
 use crate::cache::Cache;
 use crate::compile::on_stub_call;
 use crate::helpers::Helpers;
 use crate::queue::Queue;
+use crate::reclaim::{Fencing, Reclaimer};
+use crate::sharing::ModuleCache;
 use crate::statistics::{Counter, Counters};
 use crate::sync::{Mutex, gate};
 use crate::task::Task;
 use crate::thunks::Thunks;
 use crate::tiering::MAX_THRESHOLD;
+use crate::version::Versions;
 use crate::{Config, Error, ErrorKind, Host, Module, ModuleOptions, Result, Statistics, Thread};
 
 /// Compiles and holds code. Clones share one engine, which lives as long as any of its modules.
@@ -21,10 +25,8 @@ use crate::{Config, Error, ErrorKind, Host, Module, ModuleOptions, Result, Stati
 pub struct Engine {
     pub(crate) core: Arc<Core>,
     /// Cached modules refer to the core, so it is the handles that own the cache.
-    cache: Arc<ModuleCache>,
+    pub(crate) cache: Arc<ModuleCache>,
 }
-
-type ModuleCache = Cache<(Box<[u8]>, ModuleOptions), Module>;
 
 pub(crate) struct Core {
     pub queue: Queue<Task>,
@@ -36,6 +38,9 @@ pub(crate) struct Core {
     pub compilers: Mutex<Vec<Compiler>>,
     pub helpers: Helpers,
     pub thunks: Thunks,
+    pub versions: Versions,
+    pub reclaimer: Reclaimer,
+    pub budget: Option<Budget>,
     cache: Mutex<Weak<ModuleCache>>,
 }
 
@@ -52,18 +57,27 @@ impl Engine {
     pub fn new(mut config: Config) -> Result<Self> {
         let subtarget = subtarget_of(&config)?;
         check_thresholds(&config)?;
+        if config.code_budget.is_some() && !config.reclamation {
+            return Err(Error::new(ErrorKind::Invalid, "a code budget needs reclamation"));
+        }
         config.debug_aids = config.debug_aids.with_environment()?;
-        let options = config.debug_aids.configure(space_options(subtarget));
+        let options =
+            config.debug_aids.configure(space_options(subtarget)).with_core_sync(config.code_patching);
         gate::close_at_fork();
+        let space = CodeSpace::new(options, on_stub_call).map_err(Error::system)?;
+        let fencing = || if space.can_divert() { Fencing::Remote } else { Fencing::Local };
         Ok(Self::of(&Arc::new(Core {
             queue: Queue::new(config.workers),
+            reclaimer: Reclaimer::new(config.reclamation.then(fencing)),
+            budget: config.code_budget.map(Budget::new),
             config,
             subtarget,
-            space: CodeSpace::new(options, on_stub_call).map_err(Error::system)?,
+            space,
             counters: Counters::default(),
             compilers: Mutex::default(),
             helpers: Helpers::new(),
             thunks: Thunks::default(),
+            versions: Versions::default(),
             cache: Mutex::default(),
         })))
     }
@@ -73,45 +87,19 @@ impl Engine {
         Module::new(Arc::clone(&self.core), options)
     }
 
-    /// The module that is cached under `key` and `options`. If there is none, `build` fills a new one,
-    /// while other threads that ask for it wait.
-    ///
-    /// If `build` fails or unwinds, nothing is cached, and the next thread tries its own. It must not
-    /// leave by `longjmp`. The cache lasts until the last `Engine` handle is dropped.
-    pub fn cached(
-        &self,
-        key: impl AsRef<[u8]>,
-        options: ModuleOptions,
-        build: impl FnOnce(&Module) -> Result<()>,
-    ) -> Result<Module> {
-        let key = (key.as_ref().into(), options);
-        let mut outcome = Counter::CacheHits;
-        let module = self.cache.get_or_build(&key, || {
-            outcome = Counter::CacheMisses;
-            let module = self.module(key.1.clone());
-            build(&module).map(|()| module)
-        });
-        self.core.counters.add(outcome, 1);
-        module
-    }
-
-    /// Takes a module out of the cache. It lives on while it has handles or importers.
-    pub fn uncache(&self, key: impl AsRef<[u8]>, options: ModuleOptions) -> Option<Module> {
-        self.cache.remove(&(key.as_ref().into(), options)).map(|(_, module)| module)
-    }
-
-    /// Takes every module out of the cache.
-    pub fn clear_cache(&self) {
-        drop(self.cache.take_all());
-    }
-
     /// Compiles what is queued, on this thread too, and returns when all of it is done. Called from a
     /// queued compilation's callback, it does not wait for other threads.
     pub fn finish_queue(&self) {
         self.core.queue.finish();
     }
 
-    /// A token by which the calling thread, or one of its fibers, makes checked calls.
+    /// Frees what was retired and no pin protects. The engine also does so whenever it retires or compiles
+    /// something, and when a pin is renewed or a token dropped, but never when a pin ends.
+    pub fn reclaim(&self) {
+        self.core.reclaimer.collect_all();
+    }
+
+    /// A token by which the calling thread, or one of its fibers, pins code and makes checked calls.
     pub fn thread(&self) -> Thread {
         Thread::new(Arc::clone(&self.core))
     }
@@ -124,7 +112,8 @@ impl Engine {
 
     pub(crate) fn of(core: &Arc<Core>) -> Self {
         let mut current = core.cache.lock();
-        let cache = current.upgrade().unwrap_or_else(|| Arc::new(Cache::new()));
+        let cache =
+            current.upgrade().unwrap_or_else(|| Arc::new(Cache::new(core.config.cache_budget.is_some())));
         *current = Arc::downgrade(&cache);
         Self { core: Arc::clone(core), cache }
     }

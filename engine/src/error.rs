@@ -38,6 +38,8 @@ pub enum ErrorKind {
     System,
     /// The host made it with [`Error::host`].
     Host,
+    /// The host broke a rule, as by replacing a function that is not replaceable, or ending a pin that it lacks.
+    Contract,
 }
 
 impl Error {

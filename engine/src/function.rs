@@ -4,13 +4,11 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use fettle_codegen::ir::Body;
-
 use crate::compile::{ensure_body, reach};
 use crate::engine::Core;
-use crate::record::{Definition, Record, Stage};
+use crate::record::Record;
 use crate::task::{Goal, Task};
-use crate::{Error, ErrorKind, Module, Result, ir};
+use crate::{Error, Module, Result, ir};
 
 /// A function of a [`Module`]. It has one address for life, and the handle keeps its module alive.
 #[derive(Clone)]
@@ -80,36 +78,12 @@ impl Function {
     ///
     /// `F` must be a function pointer that matches the signature, in the C convention, and `"C-unwind"` if
     /// an exception or a panic can leave the call. Every call must be sound for what the IR does, and
-    /// must end before the function is removed or its module is freed.
+    /// must end before the function is removed or its module is freed. With reclamation, every call must
+    /// instead be made under a [pin](crate::Thread::pin) that began before then.
     pub unsafe fn cast<F: Copy>(&self) -> F {
         const { assert!(size_of::<F>() == size_of::<*const u8>(), "not a function pointer") };
         // SAFETY: the sizes are equal, and the caller vouches for the type.
         unsafe { std::mem::transmute_copy(&self.address()) }
-    }
-
-    /// Gives the function its body, or a new one in place of a body that failed to compile.
-    pub fn define(&self, body: ir::Body) -> Result<()> {
-        if body.signature() != self.signature() {
-            let message = format!("the body of {:?} does not have the declared signature", self.name());
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
-        let _claim = self.record.claim.lock();
-        let mut state = self.record.state.lock();
-        match state.stage {
-            Stage::Declared => {}
-            Stage::Defined(_) if state.error.is_some() => {}
-            Stage::Defined(_) | Stage::Compiled(_) => {
-                let message = format!("function {:?} already has a body", self.name());
-                return Err(Error::new(ErrorKind::Duplicate, message));
-            }
-            Stage::Removed => return Err(self.record.removed()),
-        }
-        self.record.reset()?;
-        state.advance(
-            self.core(),
-            Stage::Defined(Definition { body: Body::Ready(body.into()), origin: None }),
-        );
-        Ok(())
     }
 
     /// Compiles the function ahead of its first call, or queues it. Either way a missing body is asked for
@@ -119,7 +93,7 @@ impl Function {
     /// under [`Tiering::Fast`](crate::Tiering::Fast) has no IR left, and cannot be optimised.
     pub fn compile(&self, tier: Tier, when: When) -> Result<()> {
         let succeeded = match when {
-            When::Now => reach(self, Goal::Code(tier)).is_some(),
+            When::Now => reach(self, tier).is_some(),
             When::Queued(_) => ensure_body(self),
         };
         if !succeeded {
@@ -134,7 +108,7 @@ impl Function {
 
     /// Withdraws a queued compilation, and tells whether one was still waiting.
     pub fn cancel(&self) -> bool {
-        self.core().queue.cancel(Goal::ALL.map(|goal| goal.task_id(&*self.record)))
+        self.record.cancel_tasks(&self.module.0)
     }
 
     /// The tier of its code, if it has any.
@@ -154,7 +128,7 @@ impl Function {
         let _claim = self.record.claim.lock();
         let mut state = self.record.state.lock();
         state.fallback = fallback.and_then(|address| address.expose_provenance().try_into().ok());
-        if state.code().is_some() { Ok(()) } else { self.record.reset() }
+        if state.code().is_some() { Ok(()) } else { self.record.reset(&state) }
     }
 
     /// A word of the host's, at first 0. [`Host::release`](crate::Host::release) gets it in the end.
@@ -167,28 +141,13 @@ impl Function {
         self.record.user_data.store(user_data, Ordering::Release);
     }
 
-    /// Frees the function's code, body and name. No thread may be running it.
-    ///
-    /// Its address stays reserved while a handle, or code or data of the engine's, refers to it. A call
-    /// that still arrives is one to a function that cannot be compiled.
-    ///
-    /// Callers that have inlined it lose their optimised code, so that the same holds for them. A call of one
-    /// that has already begun may still run its copy, so [`Host::release`](crate::Host::release) waits until
-    /// those callers are gone too.
-    pub fn remove(&self) {
-        self.module.forget(&self.record);
-        let inlined = self.record.retire(self.core());
-        self.record.inliners().iter().for_each(|caller| caller.withdraw_copies_of(&self.record, self.core()));
-        inlined.iter().chain([&self.record]).for_each(|record| record.release_if_gone(self.core()));
-    }
-
     pub(crate) fn new(record: Arc<Record>, module: Module) -> Self {
         Self { record, module }
     }
 
     /// A handle, if the module still exists.
     pub(crate) fn of(record: Arc<Record>) -> Option<Self> {
-        let module = Module(record.module.upgrade()?);
+        let module = Module::of(record.module.upgrade()?);
         Some(Self { record, module })
     }
 

@@ -8,10 +8,11 @@ use fettle_codegen::{Compiler, Helper, Trace};
 
 use crate::inlining::{Optimized, optimize};
 use crate::install::install;
-use crate::record::{Bound, Installed, Stage, Version};
+use crate::record::{Bound, Installed, Stage};
 use crate::statistics::Counter;
 use crate::task::{Goal, Task};
 use crate::tiering::Profile;
+use crate::version::{Hold, Version};
 use crate::{Error, Event, Function, Tier, Tiering, debug};
 
 /// A compiler that has seen more values than this is dropped, so that it does not keep its buffers.
@@ -75,13 +76,16 @@ impl Run<'_> {
     }
 
     fn fast(&mut self) -> Result<Event, Obstacle> {
-        let (tiering, is_too_large) = (self.function.core().config.tiering, self.is_too_large());
-        let (version, profile) = self.emit(self.plain, tiering == Tiering::Auto && !is_too_large)?;
-        let (address, code_bytes) = (version.code.address(), version.code.size());
-        let kept = (tiering != Tiering::Fast && !is_too_large).then(|| self.plain.clone());
-        self.publish(version, |installed| {
-            (installed.fast, installed.kept, installed.profile) = (Some(address), kept, profile);
+        let (core, is_too_large) = (self.function.core(), self.is_too_large());
+        let tiering = core.config.tiering;
+        let version = self.emit(self.plain, tiering == Tiering::Auto && !is_too_large, Box::default())?;
+        let code_bytes = version.code.size();
+        let is_needed = tiering != Tiering::Fast && !is_too_large || core.budget.is_some();
+        self.publish(|installed| {
+            installed.kept = is_needed.then(|| self.plain.clone());
+            installed.profile = version.profile.as_ref().map(Arc::downgrade).unwrap_or_default();
             installed.is_too_large_to_optimize = is_too_large;
+            installed.fast.replace(version)
         });
         Ok(Event::Compiled {
             tier: Tier::Fast,
@@ -91,14 +95,17 @@ impl Run<'_> {
     }
 
     fn optimized(&mut self) -> Result<Event, Obstacle> {
-        let version = self.emit_optimized(None)?;
-        let (address, code_bytes) = (version.code.address(), version.code.size());
-        self.publish(version, |installed| {
+        let (core, version) = (self.function.core(), self.emit_optimized(None)?);
+        let code_bytes = version.code.size();
+        self.publish(|installed| {
             // A caller may inline it, a fast frame may ask for a way in, or a callee's removal may undo this.
             let is_needed = opt::is_candidate(&self.plain.body)
-                || installed.profile.as_ref().is_some_and(Profile::has_loops)
-                || installed.versions.iter().any(|version| !version.inlined.is_empty());
-            (installed.opt, installed.kept) = (Some(address), is_needed.then(|| self.plain.clone()));
+                || installed.profile.upgrade().is_some_and(|profile| profile.has_loops())
+                || !version.inlined.is_empty()
+                || core.budget.is_some();
+            (installed.opt, installed.kept) = (Some(version), is_needed.then(|| self.plain.clone()));
+            // Fast code that cannot be freed may as well stay ready, in case this is withdrawn.
+            installed.fast.take_if(|_| core.reclaimer.is_on())
         });
         Ok(Event::Compiled {
             tier: Tier::Opt,
@@ -108,29 +115,32 @@ impl Run<'_> {
     }
 
     fn loop_entry(&mut self) -> Result<Option<Event>, Obstacle> {
-        let (core, record) = (self.function.core(), &self.function.record);
-        let Some((counter, header)) = self.with_profile(|profile| profile.wanted_loop()).flatten() else {
-            return Ok(None);
+        let core = self.function.core();
+        let Some(profile) = self.profile() else { return Ok(None) };
+        let Some((counter, header)) = profile.wanted_loop() else { return Ok(None) };
+        let entry = self.compiler.loop_entry(&self.plain.body, header);
+        let version = match entry.map(|entry| self.emit_optimized(Some(&entry))) {
+            Some(Ok(version)) => version,
+            Some(Err(obstacle @ Obstacle::NeedsHelper(_))) => return Err(obstacle),
+            // It is no fault of the function's, which may still be optimised as a whole.
+            Some(Err(Obstacle::Failed(_))) | None => {
+                profile.close_loop(counter);
+                core.counters.add_time(Counter::CompileNs, self.start.elapsed());
+                return Ok(None);
+            }
         };
-        let Some(entry) = self.compiler.loop_entry(&self.plain.body, header) else {
-            self.with_profile(|profile| profile.close_loop(counter));
-            core.counters.add_time(Counter::CompileNs, self.start.elapsed());
-            return Ok(None);
-        };
-        let version = self.emit_optimized(Some(&entry))?;
-        let (address, code_bytes) = (version.code.address(), version.code.size());
-        record.state.lock().change(core, |state| state.installed_mut().map(|it| it.versions.push(version)));
-        // SAFETY: the code was made for this loop, and is now among the versions.
-        self.with_profile(|profile| unsafe { profile.open_loop(core, counter, address) }).transpose()?;
+        let code_bytes = version.code.size();
+        // SAFETY: the code was made for this loop.
+        unsafe { profile.open_loop(core, counter, version) }?;
         Ok(Some(Event::CompiledLoop { code_bytes, time: self.count(Counter::CompiledLoops, code_bytes) }))
     }
 
-    fn with_profile<R>(&self, action: impl FnOnce(&mut Profile) -> R) -> Option<R> {
-        self.function.record.state.lock().installed_mut()?.profile.as_mut().map(action)
+    fn profile(&self) -> Option<Arc<Profile>> {
+        self.function.record.state.lock().profile()
     }
 
-    fn emit_optimized(&mut self, loop_entry: Option<&opt::LoopEntry>) -> Result<Version, Obstacle> {
-        let loop_frequencies = &self.with_profile(|profile| profile.loop_frequencies()).unwrap_or_default();
+    fn emit_optimized(&mut self, loop_entry: Option<&opt::LoopEntry>) -> Result<Arc<Version>, Obstacle> {
+        let loop_frequencies = &self.profile().map(|profile| profile.loop_frequencies()).unwrap_or_default();
         let exception_model = self.function.core().subtarget.exception_model();
         let request = Request { loop_frequencies, loop_entry, exception_model, ..Request::default() };
         match self.emit_requested(request, true) {
@@ -140,15 +150,15 @@ impl Run<'_> {
         }
     }
 
-    fn emit_requested(&mut self, request: Request, inlines: bool) -> Result<Version, Obstacle> {
+    fn emit_requested(&mut self, request: Request, inlines: bool) -> Result<Arc<Version>, Obstacle> {
         let Optimized { bound, inlined, parse_time } =
             optimize(self.function, self.plain, request, inlines, &mut self.trace)?;
         self.parse_time += parse_time;
         debug::announce_body(self.function.core(), &bound.body);
-        Ok(Version { inlined, ..self.emit(&bound, false)?.0 })
+        self.emit(&bound, false, inlined)
     }
 
-    fn emit(&mut self, bound: &Bound, counts: bool) -> Result<(Version, Option<Profile>), Obstacle> {
+    fn emit(&mut self, bound: &Bound, counts: bool, inlined: Box<[Hold]>) -> Result<Arc<Version>, Obstacle> {
         let compiled = match counts {
             true => self.compiler.compile_counting(&bound.body, &mut self.trace)?,
             false => self.compiler.compile_traced(&bound.body, &mut self.trace)?,
@@ -157,28 +167,27 @@ impl Run<'_> {
             return Err(Obstacle::NeedsHelper(helper));
         }
         let profile = counts.then(|| Profile::new(self.function, &compiled.counted_loops)).transpose()?;
-        let code = install(self.function, bound, compiled, profile.as_ref())?;
-        Ok((Version { code, _referents: Arc::clone(&bound.referents), inlined: Vec::new() }, profile))
+        let code = install(self.function, bound, compiled, profile.as_deref())?;
+        let owner = Hold::new(&self.function.record, &self.function.module().0.core);
+        Ok(Version { code, _referents: Arc::clone(&bound.referents), profile, inlined, owner }.register())
     }
 
-    /// Sends calls to new code. The record comes first, since the code may ask for its profile at once.
-    fn publish(&self, version: Version, describe: impl FnOnce(&mut Installed)) {
-        let (core, record, address) = (self.function.core(), &self.function.record, version.code.address());
+    /// Sends calls to the code that `install` puts in, and retires what that gives.
+    fn publish(&self, install: impl FnOnce(&mut Installed) -> Option<Arc<Version>>) {
+        let (core, record) = (self.function.core(), &self.function.record);
         let mut state = record.state.lock();
         state.error = None;
-        state.change(core, |state| {
+        let superseded = state.change(&self.function.module().0, |state| {
             let mut installed = match std::mem::replace(&mut state.stage, Stage::Declared) {
                 Stage::Compiled(installed) => installed,
                 _ => Box::default(),
             };
-            installed.versions.reserve_exact(1);
-            installed.versions.push(version);
-            describe(&mut installed);
+            let superseded = install(&mut installed);
             state.stage = Stage::Compiled(installed);
+            superseded
         });
-        // SAFETY: the code has the function's signature, and `retire` resets the stub before it frees the code.
-        // If some call site cannot be patched, its old target is still right.
-        let _ = unsafe { record.stub().redirect(address) };
+        record.relink(&mut state, core, superseded);
+        core.budget.iter().for_each(|budget| budget.watch(record, &mut state));
         drop(state);
         if core.config.prefetch_callees {
             Task::queue_callees(self.function, &self.plain.referents);

@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, Function, Module, Result, Tier, Trap, ir};
 ///
 /// A method runs with no lock held, so it may use the engine freely. It may also leave by a panic, an
 /// exception or `longjmp`, with two exceptions: [`Host::release`] must return, and so must any method
-/// that a queued compilation, or the optimisation of hot code, calls.
+/// that a queued compilation, the optimisation of hot code, or an eviction calls.
 ///
 /// A host that keeps an [`Engine`](crate::Engine), [`Module`] or [`Function`] of its own engine keeps
 /// that engine alive. The arguments lead to all three, so it seldom has to.
@@ -31,8 +31,9 @@ pub trait Host: Send + Sync + 'static {
     /// trap; if there is none, the process prints it and aborts.
     fn trap(&self, function: &Function, trap: Trap) {}
 
-    /// Says that a function which had this [`Function::user_data`], other than 0, is gone. Whatever its
-    /// code pointed to may now be freed.
+    /// Says that a function which had this [`Function::user_data`], other than 0, is gone, and that nothing can
+    /// run its code any more. Whatever that pointed to may now be freed. With reclamation, this comes on whichever
+    /// thread frees the code.
     fn release(&self, user_data: usize) {}
 
     /// Reports what the engine did to a function, on the thread that did it.
@@ -63,4 +64,6 @@ pub enum Event {
     },
     /// It could not be compiled, and keeps any code that it has. [`Function::error`] says why.
     Failed,
+    /// It was cold and lost its code to the [budget](crate::Config::with_code_budget). Its next call compiles it.
+    Evicted,
 }

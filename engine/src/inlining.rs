@@ -12,10 +12,11 @@ use fettle_codegen::opt::{self, Library, Linked, Referent, Request};
 use fettle_codegen::{Entity, Trace};
 use rustc_hash::FxHashMap;
 
-use crate::compile::find_symbols;
+use crate::compile::{find_symbols, keep_read, settle};
 use crate::engine::Core;
-use crate::record::{Bound, Definition, Record, Stage};
+use crate::record::{Bound, Record, Stage};
 use crate::symbols::Item;
+use crate::version::Hold;
 use crate::{Function, Result, check};
 
 /// What a function has once the optimiser has looked at it as a callee.
@@ -29,7 +30,7 @@ pub(crate) struct Inlinee {
 
 pub(crate) struct Optimized {
     pub bound: Bound,
-    pub inlined: Vec<Arc<Record>>,
+    pub inlined: Box<[Hold]>,
     /// The part of the time that went into reading callees.
     pub parse_time: Duration,
 }
@@ -55,7 +56,10 @@ pub(crate) fn optimize(
         let mut inlined: Vec<_> = bound.inlined().cloned().collect();
         inlined.sort_unstable_by_key(Arc::as_ptr);
         inlined.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        if inlined.iter().all(|callee| callee.add_inliner(&function.record)) {
+        let core = &function.module().0.core;
+        if let Some(inlined) =
+            inlined.iter().map(|callee| callee.add_inliner(&function.record, core)).collect()
+        {
             return Ok(Optimized { bound, inlined, parse_time: callees.parse_time });
         }
     }
@@ -71,51 +75,43 @@ impl Bound {
 }
 
 impl Record {
-    /// Tells whether the function is still there.
-    fn add_inliner(&self, caller: &Arc<Self>) -> bool {
+    /// Gives nothing if the function has been removed.
+    fn add_inliner(self: &Arc<Self>, caller: &Arc<Self>, core: &Arc<Core>) -> Option<Hold> {
         let mut state = self.state.lock();
         if matches!(state.stage, Stage::Removed) {
-            return false;
+            return None;
         }
-        let callers = &mut state.inlinee.get_or_insert_default().callers;
+        let callers = &mut state.extras().inlinee.callers;
         if callers.len() == callers.capacity() {
             callers.retain(|_, caller| caller.strong_count() > 0);
             callers.reserve(callers.len());
         }
         callers.insert(caller.id(), Arc::downgrade(caller));
-        true
+        Some(Hold::new(self, core))
     }
 
-    /// Whether any of its code, current or not, has a copy of `callee`.
-    pub fn has_copy_of(&self, callee: &Self) -> bool {
-        let state = self.state.lock();
-        let versions = state.installed().into_iter().flat_map(|installed| &installed.versions);
-        versions.flat_map(|version| &version.inlined).any(|inlined| inlined.id() == callee.id())
+    /// Retires the code that holds copies of this function. The thread holds no claim.
+    pub fn withdraw_copies(&self) {
+        let callers = self.state.lock().extras.as_ref().map(|extras| extras.inlinee.callers.clone());
+        let callers = callers.iter().flat_map(FxHashMap::values).filter_map(Weak::upgrade);
+        callers.filter_map(Function::of).for_each(|caller| caller.withdraw_copies_of(self));
     }
+}
 
-    pub fn inliners(&self) -> Vec<Arc<Self>> {
-        let state = self.state.lock();
-        state.inlinee.iter().flat_map(|inlinee| inlinee.callers.values()).filter_map(Weak::upgrade).collect()
-    }
-
+impl Function {
     /// If it has inlined `callee`, sends calls back to the fast code, or if there is none to the compiler.
-    pub fn withdraw_copies_of(&self, callee: &Self, core: &Core) {
-        let _claim = self.claim.lock();
-        if !self.has_copy_of(callee) {
-            return;
+    fn withdraw_copies_of(&self, callee: &Record) {
+        let _claim = self.record.claim.lock();
+        let mut state = self.record.state.lock();
+        let profile = state.profile();
+        let has_copy =
+            state.installed().and_then(|it| it.opt.as_ref()).is_some_and(|opt| opt.has_copy_of(callee))
+                || profile.as_ref().is_some_and(|profile| profile.has_copy_of(callee));
+        if has_copy {
+            let opt = state.change(&self.module().0, |state| state.installed_mut()?.opt.take());
+            let loops = profile.map(|profile| profile.start_over(self.core())).unwrap_or_default();
+            self.record.relink(&mut state, self.core(), opt.into_iter().chain(loops));
         }
-        let mut state = self.state.lock();
-        let Some(installed) = state.installed_mut() else {
-            return;
-        };
-        installed.opt = None;
-        installed.profile.iter_mut().for_each(|profile| profile.start_over(core));
-        // A call site that cannot be patched keeps the old code, which stays, as does all that it needs.
-        let _ = match installed.fast {
-            // SAFETY: it is this function's code, and `retire` resets the stub before it frees that.
-            Some(address) => unsafe { self.stub().redirect(address) },
-            None => self.stub().reset(),
-        };
     }
 }
 
@@ -148,9 +144,12 @@ impl Callees<'_> {
         Bound { body, referents: referents.iter().map(|&referent| self.items[referent].clone()).collect() }
     }
 
-    /// The callee's module is the root's or one that it keeps alive, so the handle is never the last.
+    /// A callee that may be inlined. Its module is the root's or one that it keeps alive, so the handle frees nothing.
     fn function(&self, referent: Referent) -> Option<Function> {
         let Item::Function(record) = &self.items[referent] else { return None };
+        if record.is_replaceable {
+            return None;
+        }
         // Another engine's functions have another host, and perhaps another exception model.
         Function::of(Arc::clone(record)).filter(|callee| std::ptr::eq(callee.core(), self.root.core()))
     }
@@ -169,23 +168,23 @@ impl Callees<'_> {
         let body = definition.body.get().ok()?;
         if let Body::Deferred(..) = definition.body {
             self.parse_time += start.elapsed();
-            callee.record.state.lock().change(callee.core(), |state| {
-                if let Stage::Defined(Definition { body: unread @ Body::Deferred(..), .. }) = &mut state.stage
-                {
-                    *unread = Body::Ready(Arc::clone(&body));
-                }
-            });
+            keep_read(callee, &body);
         }
         let referents =
             opt::is_candidate(&body).then(|| find_symbols(callee, &definition, &body, 0))?.ok()?;
-        check::check(&body, &referents).is_ok().then_some(Bound { body, referents })
+        check::check(&body, &referents).ok()?;
+        match settle(callee, &definition, &referents) {
+            Some(referents) => Some(Bound { body, referents }),
+            // It has been compiled, redefined or removed meanwhile.
+            None => self.plain_body(callee),
+        }
     }
 }
 
 impl Library for Callees<'_> {
     fn body(&mut self, referent: Referent) -> Option<Linked> {
         let callee = self.function(referent).filter(|_| self.inlines)?;
-        let prepared = callee.record.state.lock().inlinee.as_ref().and_then(|it| it.prepared.clone());
+        let prepared = callee.record.state.lock().extras.as_ref().and_then(|it| it.inlinee.prepared.clone());
         let prepared = prepared.filter(|prepared| !prepared.inlined().any(|inner| inner.is_removed()));
         let bound = prepared.or_else(|| self.plain_body(&callee))?;
         Some(self.link(&bound))
@@ -196,7 +195,7 @@ impl Library for Callees<'_> {
         let prepared = Some(self.bind(prepared));
         let mut state = callee.record.state.lock();
         if !matches!(state.stage, Stage::Removed) {
-            state.change(callee.core(), |state| state.inlinee.get_or_insert_default().prepared = prepared);
+            state.change(&callee.module().0, |state| state.extras().inlinee.prepared = prepared);
         }
     }
 

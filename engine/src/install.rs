@@ -88,6 +88,7 @@ impl<'a> Linker<'a> {
                 Item::Function(callee) => Ok(callee.id()),
                 _ => Err(misuse(symbol, "is not a function")),
             },
+            RelocationTarget::Profile => Ok(profile().id()),
             RelocationTarget::Counters => Ok(profile().counters_address()),
             RelocationTarget::HotEntry => Ok(profile().hot_entry_address()),
         }

@@ -21,6 +21,7 @@
 //!
 //! Fettle is not a sandbox: IR can touch any address, so running it is `unsafe`.
 
+mod budget;
 mod cache;
 mod check;
 mod compile;
@@ -38,8 +39,12 @@ mod install;
 mod link;
 mod listing;
 mod module;
+mod pin;
 mod queue;
+mod reclaim;
 mod record;
+mod replace;
+mod sharing;
 mod statistics;
 mod symbols;
 mod sync;
@@ -47,6 +52,7 @@ mod task;
 mod thread;
 mod thunks;
 mod tiering;
+mod version;
 
 pub use config::{Config, ModuleOptions};
 pub use data::Data;

@@ -1,12 +1,14 @@
 //! Modules: open namespaces of functions and data, and the unit in which memory is given back.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fettle_codegen::ir::Name;
 use fettle_runtime::DataSegment;
 
 use crate::engine::Core;
 use crate::record::Record;
+use crate::sharing::Weight;
 use crate::statistics::Counter;
 use crate::symbols::Item;
 use crate::sync::{self, Map, Mutex};
@@ -16,11 +18,14 @@ use crate::{Engine, Error, Function, ModuleOptions, Result, Tier, When, ir};
 /// A namespace to which functions and data can be added at any time.
 ///
 /// Clones share one module. Its code and data are freed once it has no handle, no [`Function`] handle
-/// and no importer; by then no thread may be running its code.
-#[derive(Clone)]
+/// and no importer; by then no thread may be running its code. With reclamation they may, and the module goes
+/// on working until their pins have ended.
 pub struct Module(pub(crate) Arc<ModuleData>);
 
 pub(crate) struct ModuleData {
+    /// The references that are [`Module`]s. The others are the reclaimer's.
+    handles: AtomicUsize,
+    pub weight: Weight,
     pub entries: Map<Name, Item>,
     /// The names that were asked for, and the addresses that came back.
     pub answers: Map<Name, Option<usize>>,
@@ -44,7 +49,17 @@ impl Module {
     pub(crate) fn new(core: Arc<Core>, options: ModuleOptions) -> Self {
         core.counters.add(Counter::LiveModules, 1);
         let (entries, answers) = (sync::map(), sync::map());
-        Self(Arc::new(ModuleData { entries, answers, linked: Mutex::default(), options, core }))
+        let (handles, weight, linked) = (AtomicUsize::new(0), Weight::new(), Mutex::default());
+        Self::of(Arc::new(ModuleData { handles, weight, entries, answers, linked, options, core }))
+    }
+
+    pub(crate) fn of(data: Arc<ModuleData>) -> Self {
+        data.handles.fetch_add(1, Ordering::Relaxed);
+        Self(data)
+    }
+
+    pub(crate) fn is_only_handle(&self) -> bool {
+        self.0.handles.load(Ordering::Acquire) == 1
     }
 
     /// The name from its options.
@@ -60,17 +75,23 @@ impl Module {
     /// Adds a function that has an address and no body. The body comes from [`Function::define`], or else
     /// from [`Host::body`](crate::Host::body) at the first call.
     pub fn declare(&self, name: impl Into<Name>, signature: ir::Signature) -> Result<Function> {
-        self.add_function(Record::new(self, name.into(), signature)?)
+        self.add_function(Record::new(self, name.into(), signature, false)?)
+    }
+
+    /// As [`Self::declare`], for a function that [`Function::replace`] can give one body after another. The
+    /// optimiser infers nothing from its body.
+    pub fn declare_replaceable(&self, name: impl Into<Name>, signature: ir::Signature) -> Result<Function> {
+        self.add_function(Record::new(self, name.into(), signature, true)?)
     }
 
     /// Adds a function with this body, under the body's name. It is compiled at its first call.
     pub fn define(&self, body: ir::Body) -> Result<Function> {
-        let record = Record::new(self, body.name().clone(), body.signature().clone())?;
+        let record = Record::new(self, body.name().clone(), body.signature().clone(), false)?;
         let function = Function::new(record, self.clone());
         function.define(body)?;
         // The name is published last, so that no other thread finds the function without its body.
         let added = self.add_function(Arc::clone(&function.record));
-        added.inspect_err(|_| drop(function.record.retire(&self.0.core)))
+        added.inspect_err(|_| drop(function.record.remove(&self.0)))
     }
 
     /// Gives a name to a function or to data of the host's.
@@ -148,21 +169,38 @@ impl ModuleData {
     }
 }
 
+impl Clone for Module {
+    fn clone(&self) -> Self {
+        Self::of(Arc::clone(&self.0))
+    }
+}
+
+/// The last handle leaves a reference with the reclaimer, so that pinned threads find the module whole. They may make
+/// new handles, and then it happens again.
+impl Drop for Module {
+    fn drop(&mut self) {
+        let reclaimer = &self.0.core.reclaimer;
+        if self.0.handles.fetch_sub(1, Ordering::AcqRel) == 1 && reclaimer.is_on() {
+            reclaimer.retire(Box::new(Arc::clone(&self.0)));
+            reclaimer.collect();
+        }
+    }
+}
+
 impl Drop for ModuleData {
     fn drop(&mut self) {
         // In the order of their addresses, since that of the table would miss the cache at every step.
         let mut records = self.records();
         records.sort_unstable_by_key(Arc::as_ptr);
         self.entries.clear();
-        // Functions refer to one another in cycles, which retiring them breaks.
-        let inlined: Vec<_> = records.iter().flat_map(|record| record.retire(&self.core)).collect();
-        records.iter().chain(&inlined).for_each(|record| record.release_if_gone(&self.core));
+        // Functions refer to one another in cycles, which removing them breaks.
+        records.iter().for_each(|record| drop(record.remove(self)));
         self.core.counters.subtract(Counter::LiveDataBytes, self.linked.lock().data_bytes);
         self.core.counters.subtract(Counter::LiveModules, 1);
 
         // A chain of imports can be of any length, so it is dropped by a loop.
         let mut imports = std::mem::take(&mut self.options.imports);
-        while let Some(Module(import)) = imports.pop() {
+        while let Some(import) = imports.pop().map(|import| Arc::clone(&import.0)) {
             if let Some(mut last) = Arc::into_inner(import) {
                 imports.append(&mut last.options.imports);
             }

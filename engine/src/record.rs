@@ -1,19 +1,21 @@
 //! The record that follows a function from declaration to removal.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
 use fettle_codegen::ir::{Body, Name};
-use fettle_runtime::{Code, Stub};
+use fettle_runtime::Stub;
 
 use crate::engine::Core;
 use crate::inlining::Inlinee;
 use crate::module::ModuleData;
+use crate::reclaim::Garbage;
 use crate::statistics::Counter;
 use crate::symbols::{Item, Scope};
 use crate::sync::Mutex;
 use crate::task::Goal;
 use crate::tiering::Profile;
+use crate::version::Version;
 use crate::{Error, ErrorKind, Module, Result, Tier, ir};
 
 /// All that the engine keeps of one function. A host may declare millions, so it is small.
@@ -24,9 +26,12 @@ pub(crate) struct Record {
     /// Set once the record has the address that the stub passes to the resolver.
     stub: OnceLock<Stub>,
     pub user_data: AtomicUsize,
-    /// Held to change the stage or the stub's target, and so for a whole compilation.
+    /// How many [`Hold`](crate::version::Hold)s it has.
+    pub holds: AtomicU32,
+    pub is_replaceable: bool,
+    /// Held to change the stage or the code, and so for a whole compilation.
     pub claim: Mutex<()>,
-    /// Held only briefly, so that a query never waits for the compiler.
+    /// Held only briefly, so that a query never waits for the compiler. The stub's target changes under it.
     pub state: Mutex<State>,
 }
 
@@ -34,7 +39,19 @@ pub(crate) struct State {
     pub stage: Stage,
     pub error: Option<Error>,
     pub fallback: Option<std::num::NonZeroUsize>,
-    pub inlinee: Option<Box<Inlinee>>,
+    pub extras: Option<Box<Extras>>,
+}
+
+/// What few functions need.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub inlinee: Inlinee,
+    /// What is unlinked, and cannot be freed before the function is.
+    pub superseded: Vec<Garbage>,
+    /// Counts replacements, so that what was learnt of one body is not applied to the next.
+    pub generation: u64,
+    /// Whether the code budget has it in a queue.
+    pub is_sampled: bool,
 }
 
 pub(crate) enum Stage {
@@ -49,6 +66,8 @@ pub(crate) struct Definition {
     pub body: Body,
     /// The file that it came from, and its offset there.
     pub origin: Option<(Arc<Scope>, usize)>,
+    /// The meaning of its symbols, once that is settled. It is the same in its code and in every copy.
+    pub referents: Option<Arc<[Item]>>,
 }
 
 /// A body, and the meaning of each of its symbols.
@@ -58,39 +77,36 @@ pub(crate) struct Bound {
     pub referents: Arc<[Item]>,
 }
 
-/// What a function has once it has been compiled.
+/// What a function has once its body has been compiled.
 #[derive(Default)]
 pub(crate) struct Installed {
-    /// All the code that it has had. A thread may be in any of it, so none goes before the function does.
-    pub versions: Vec<Version>,
-    /// The addresses of its code in each tier. Calls go to the better.
-    pub fast: Option<usize>,
-    pub opt: Option<usize>,
+    /// Its code in each tier. Calls go to the better.
+    pub fast: Option<Arc<Version>>,
+    pub opt: Option<Arc<Version>>,
     pub is_too_large_to_optimize: bool,
-    /// The body, while tiering or inlining may need it.
+    /// The body, while tiering, inlining or eviction may need it.
     pub kept: Option<Bound>,
-    /// The counters of its fast code, if that counts.
-    pub profile: Option<Profile>,
-}
-
-pub(crate) struct Version {
-    pub code: Code,
-    /// What the code refers to. It is dropped after the code, whose call sites are linked to it.
-    pub _referents: Arc<[Item]>,
-    /// The functions of which the code holds copies.
-    pub inlined: Vec<Arc<Record>>,
+    /// The counters of its latest fast code, which may have been retired.
+    pub profile: Weak<Profile>,
 }
 
 impl Record {
-    pub fn new(module: &Module, name: Name, signature: ir::Signature) -> Result<Arc<Self>> {
+    pub fn new(
+        module: &Module,
+        name: Name,
+        signature: ir::Signature,
+        is_replaceable: bool,
+    ) -> Result<Arc<Self>> {
         let record = Arc::new(Self {
             name,
             signature,
             module: Arc::downgrade(&module.0),
             stub: OnceLock::new(),
             user_data: AtomicUsize::new(0),
+            holds: AtomicU32::new(1),
+            is_replaceable,
             claim: Mutex::default(),
-            state: Mutex::new(State { stage: Stage::Declared, error: None, fallback: None, inlinee: None }),
+            state: Mutex::new(State { stage: Stage::Declared, error: None, fallback: None, extras: None }),
         });
         let stub = module.0.core.space.stub(Arc::as_ptr(&record).expose_provenance());
         let stub = stub.map_err(Error::system)?;
@@ -110,10 +126,14 @@ impl Record {
     /// Whether the function has a body, and has yet to reach the goal.
     pub fn awaits(&self, goal: Goal) -> bool {
         match &self.state.lock().stage {
-            Stage::Defined(_) => true,
+            Stage::Defined(_) => goal != Goal::Loop,
             Stage::Compiled(installed) => installed.awaits(goal),
             Stage::Declared | Stage::Removed => false,
         }
+    }
+
+    pub fn generation(&self) -> u64 {
+        if self.is_replaceable { self.state.lock().generation() } else { 0 }
     }
 
     pub fn is_removed(&self) -> bool {
@@ -124,41 +144,41 @@ impl Record {
         Error::new(ErrorKind::Removed, format_args!("function {:?} was removed", self.name))
     }
 
-    /// Frees the body and the code, and gives the functions of which that held copies.
-    pub fn retire(&self, core: &Core) -> Vec<Arc<Self>> {
-        let _claim = self.claim.lock();
-        // Once the module is gone, so is everything that could call the stub.
-        let is_unreachable = self.module.strong_count() == 0 || self.reset().is_ok();
-        let mut stage = self.state.lock().advance(core, Stage::Removed);
-        let mut inlined = Vec::new();
-        if let Stage::Compiled(installed) = &mut stage {
-            installed.versions.iter_mut().for_each(|version| inlined.append(&mut version.inlined));
+    /// Sends calls to the resolver again. After an error, some may still go where they did.
+    pub fn reset(&self, state: &State) -> Result<()> {
+        // A function that has had code may have call sites that an earlier attempt failed to patch.
+        if state.installed().is_none() && self.stub().target().is_none() {
+            return Ok(());
         }
-        if !is_unreachable {
-            // A call site could not be patched, and still leads to the code.
-            std::mem::forget(stage);
-        }
-        core.queue.cancel(Goal::ALL.map(|goal| goal.task_id(self)));
-        inlined
+        self.stub().reset().map_err(Error::system)
     }
 
-    /// Hands the user data back to the host, once, if the function and all copies of it are gone.
-    pub fn release_if_gone(&self, core: &Core) {
-        if self.user_data.load(Ordering::Acquire) == 0
-            || !self.is_removed()
-            || self.inliners().iter().any(|caller| caller.has_copy_of(self))
-        {
-            return;
-        }
-        match self.user_data.swap(0, Ordering::AcqRel) {
-            0 => {}
-            user_data => core.host().release(user_data),
+    /// Sends calls to the function's best code, or to the resolver if it has none.
+    pub fn route(&self, state: &State) -> Result<()> {
+        match state.code() {
+            // SAFETY: the code has the function's signature, and is freed only after calls have been sent elsewhere.
+            Some((_, address)) => unsafe { self.stub().redirect(address) }.map_err(Error::system),
+            None => self.reset(state),
         }
     }
 
-    /// Sends calls to the resolver again.
-    pub fn reset(&self) -> Result<()> {
-        self.stub().target().map_or(Ok(()), |_| self.stub().reset().map_err(Error::system))
+    /// Routes calls after a change of code, and retires the versions that the change took out.
+    pub fn relink(&self, state: &mut State, core: &Core, unlinked: impl IntoIterator<Item = Arc<Version>>) {
+        let is_routed = self.route(state).is_ok();
+        for version in unlinked {
+            if is_routed {
+                state.retire(core, Box::new(version));
+            } else {
+                // A call site that could not be patched still leads there.
+                state.extras().superseded.push(Box::new(version));
+            }
+        }
+    }
+}
+
+impl Definition {
+    pub fn new(body: Body, origin: Option<(Arc<Scope>, usize)>) -> Self {
+        Self { body, origin, referents: None }
     }
 }
 
@@ -176,50 +196,82 @@ impl State {
         if let Stage::Compiled(installed) = &mut self.stage { Some(installed) } else { None }
     }
 
+    /// The counters of the body's latest fast code, while that exists.
+    pub fn profile(&self) -> Option<Arc<Profile>> {
+        self.installed()?.profile.upgrade()
+    }
+
+    pub fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.extras.as_ref().map_or(0, |extras| extras.generation)
+    }
+
+    /// Takes something of this function's that has been unlinked, and that running code may still use. It is
+    /// dropped once the older pins have ended or been renewed, or without reclamation with the function.
+    ///
+    /// The caller calls [`Reclaimer::collect`](crate::reclaim::Reclaimer::collect) once it holds no lock.
+    pub fn retire(&mut self, core: &Core, garbage: Garbage) {
+        if core.reclaimer.is_on() {
+            core.reclaimer.retire(garbage);
+        } else if matches!(self.stage, Stage::Removed) {
+            core.reclaimer.drop_unlocked(garbage);
+        } else {
+            self.extras().superseded.push(garbage);
+        }
+    }
+
     /// Moves to another stage, and gives the old one.
-    pub fn advance(&mut self, core: &Core, stage: Stage) -> Stage {
+    pub fn advance(&mut self, module: &ModuleData, stage: Stage) -> Stage {
         self.error = None;
-        self.change(core, |state| {
-            state.inlinee.iter_mut().for_each(|inlinee| inlinee.prepared = None);
+        self.change(module, |state| {
+            state.extras.iter_mut().for_each(|extras| extras.inlinee.prepared = None);
             std::mem::replace(&mut state.stage, stage)
         })
     }
 
     /// Makes a change, and accounts for the memory that it takes or gives back.
-    pub fn change<R>(&mut self, core: &Core, change: impl FnOnce(&mut Self) -> R) -> R {
+    pub fn change<R>(&mut self, module: &ModuleData, change: impl FnOnce(&mut Self) -> R) -> R {
         let before = self.footprint();
         let result = change(self);
         for ((counter, old), (_, new)) in before.into_iter().zip(self.footprint()) {
-            if new > old {
-                core.counters.add(counter, new - old);
-            } else if new < old {
-                core.counters.subtract(counter, old - new);
+            if new != old {
+                let growth = new.wrapping_sub(old).cast_signed();
+                module.core.counters.adjust(counter, growth);
+                module.weight.adjust(&module.core, growth);
             }
         }
         result
     }
 
     fn footprint(&self) -> [(Counter, usize); 2] {
-        let (body, versions) = match &self.stage {
-            Stage::Defined(Definition { body: Body::Ready(body), .. }) => (Some(body), &[][..]),
+        let (body, code_bytes) = match &self.stage {
+            Stage::Defined(Definition { body: Body::Ready(body), .. }) => (Some(body), 0),
             Stage::Compiled(installed) => {
-                (installed.kept.as_ref().map(|kept| &kept.body), &installed.versions[..])
+                (installed.kept.as_ref().map(|kept| &kept.body), installed.code_bytes())
             }
-            _ => (None, &[][..]),
+            _ => (None, 0),
         };
-        let prepared = self.inlinee.as_ref().and_then(|inlinee| inlinee.prepared.as_ref());
+        let prepared = self.extras.as_ref().and_then(|extras| extras.inlinee.prepared.as_ref());
         let bodies = body.into_iter().chain(prepared.map(|prepared| &prepared.body));
         [
             (Counter::LiveIrBytes, bodies.map(|body| body.heap_bytes()).sum()),
-            (Counter::LiveCodeBytes, versions.iter().map(|version| version.code.size()).sum()),
+            (Counter::LiveCurrentCodeBytes, code_bytes),
         ]
     }
 }
 
 impl Installed {
-    /// There is none only if optimised code was withdrawn, and there never was fast code.
+    /// There is none if it was evicted, or if optimised code was withdrawn and no fast code was left.
     pub fn code(&self) -> Option<(Tier, usize)> {
-        self.opt.map(|address| (Tier::Opt, address)).or(self.fast.map(|address| (Tier::Fast, address)))
+        let of = |tier, version: &Option<Arc<Version>>| Some((tier, version.as_ref()?.code.address()));
+        of(Tier::Opt, &self.opt).or_else(|| of(Tier::Fast, &self.fast))
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.fast.iter().chain(&self.opt).map(|version| version.code.size()).sum()
     }
 
     pub fn awaits(&self, goal: Goal) -> bool {
@@ -227,7 +279,7 @@ impl Installed {
             Goal::Code(tier) => {
                 self.code().is_none_or(|(current, _)| current < tier && !self.is_too_large_to_optimize)
             }
-            Goal::Loop => self.profile.as_ref().is_some_and(|profile| profile.wanted_loop().is_some()),
+            Goal::Loop => self.profile.upgrade().is_some_and(|profile| profile.wanted_loop().is_some()),
         }
     }
 }

@@ -48,12 +48,20 @@ statistics! {
     cache_hits: CacheHits,
     /// Builds that the module cache started.
     cache_misses: CacheMisses,
+    /// Modules that the cache has dropped for its budget.
+    cache_evictions: CacheEvictions,
+    /// Functions that have lost their code to the budget.
+    evictions: Evictions,
     /// Modules that exist now.
     live_modules: LiveModules,
     /// Bytes of IR that are held now: to be compiled, optimised or inlined.
     live_ir_bytes: LiveIrBytes,
     /// Bytes of code that exist now.
     live_code_bytes: LiveCodeBytes,
+    /// Those bytes of code that are neither retired nor for a loop to move into. The code budget limits them.
+    live_current_code_bytes: LiveCurrentCodeBytes,
+    /// Bytes that the modules in the cache take now. The cache's budget limits them.
+    live_cached_bytes: LiveCachedBytes,
     /// Bytes of data that exist now, thread-locals aside.
     live_data_bytes: LiveDataBytes,
 }
@@ -92,11 +100,22 @@ impl Counters {
         self.0[counter as usize].fetch_sub(amount as u64, Ordering::Relaxed);
     }
 
+    pub fn adjust(&self, counter: Counter, growth: isize) {
+        self.0[counter as usize].fetch_add((growth as i64).cast_unsigned(), Ordering::Relaxed);
+    }
+
+    /// A race may take a counter below 0 for a moment, which reads as 0.
+    pub fn get(&self, counter: Counter) -> usize {
+        self.0[counter as usize].load(Ordering::Relaxed).cast_signed().max(0) as usize
+    }
+
     pub fn add_time(&self, counter: Counter, time: Duration) {
         self.add(counter, time.as_nanos() as usize);
     }
 
     pub fn read(&self) -> Statistics {
-        Statistics(self.0.each_ref().map(|counter| counter.load(Ordering::Relaxed)))
+        Statistics(
+            self.0.each_ref().map(|counter| counter.load(Ordering::Relaxed).cast_signed().max(0) as u64),
+        )
     }
 }

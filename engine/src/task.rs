@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use crate::compile::reach;
+use crate::compile::improve;
 use crate::engine::Core;
 use crate::queue::Job;
 use crate::record::Record;
@@ -62,7 +62,7 @@ impl Job for Task {
     fn run(self) {
         let Self(record, goal) = self;
         if let Some(function) = record.upgrade().filter(|record| record.awaits(goal)).and_then(Function::of) {
-            reach(&function, goal);
+            improve(&function, goal);
         }
     }
 }

@@ -5,22 +5,24 @@ use std::sync::Arc;
 
 use crate::engine::Core;
 use crate::ir::{Position, TrapCode};
+use crate::pin::Pins;
 use crate::{ExceptionModel, Function};
 
-/// The token by which one thread or fiber enters generated code.
+/// The token by which one thread or fiber enters generated code. It may move between threads, as a fiber does,
+/// but never serves two at once. Dropping it ends its pins.
 pub struct Thread {
-    engine: Arc<Core>,
-    /// It may move between threads, as a fiber does, but never serves two at once.
-    _not_shared: std::marker::PhantomData<std::cell::Cell<()>>,
+    pub(crate) engine: Arc<Core>,
+    pub(crate) pins: Pins,
 }
 
 impl Thread {
     pub(crate) fn new(engine: Arc<Core>) -> Self {
-        Self { engine, _not_shared: std::marker::PhantomData }
+        Self { pins: Pins::new(&engine), engine }
     }
 
     /// Makes a checked call: runs `call`, and takes any trap or Fettle exception that nothing inside it
-    /// handles. Checked calls nest. Panics and foreign exceptions pass through.
+    /// handles. Checked calls nest. Panics and foreign exceptions pass through. The call holds a
+    /// [pin](Self::pin), and ends with it any that are made inside and left over.
     ///
     /// # Safety
     ///
@@ -29,6 +31,7 @@ impl Thread {
     /// Under [`ExceptionModel::Sjlj`] an exception discards frames too, and the host may neither leave this
     /// call by `longjmp` nor switch fibers within it.
     pub unsafe fn enter<R>(&self, call: impl FnOnce() -> R) -> Result<R, Escape> {
+        let _pin = self.pin_for_scope();
         // SAFETY: the caller keeps the same terms.
         let outcome = unsafe {
             match self.engine.subtarget.exception_model() {

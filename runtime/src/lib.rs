@@ -27,7 +27,9 @@ pub use error::Error;
 pub use exception::{Escape, SJLJ_CONTEXT, Trap, checked_call, checked_sjlj_call, raise_trap, throw};
 pub use fork::{ForkHooks, set_fork_hooks};
 pub use options::{Hardening, Options};
-pub use os::{Library, enable_core_sync, keeping_errno, trusted_variable, with_signals_blocked};
+pub use os::{
+    Library, enable_core_sync, fence_all_threads, keeping_errno, trusted_variable, with_signals_blocked,
+};
 pub use symbols::find_symbol;
 pub use thread_local::ThreadLocal;
 pub use unwind::{Frame, WaitingCall, frames};

@@ -256,6 +256,8 @@ impl TrapCode {
     pub const STACK_OVERFLOW: Self = Self(3);
     /// A function was called that cannot be compiled and has no fallback.
     pub const NO_CODE: Self = Self(4);
+    /// A function was called with no pin, in an engine that reclaims code.
+    pub const NOT_PINNED: Self = Self(5);
     /// The lowest number that is the host's to define.
     pub const FIRST_USER: u32 = 256;
 
@@ -287,6 +289,7 @@ impl std::fmt::Display for TrapCode {
             (Self::OVERFLOW, _) => f.write_str("integer overflow"),
             (Self::STACK_OVERFLOW, _) => f.write_str("stack overflow"),
             (Self::NO_CODE, _) => f.write_str("no code"),
+            (Self::NOT_PINNED, _) => f.write_str("call without a pin"),
             (_, Some(code)) => write!(f, "user trap {code}"),
             (_, None) => write!(f, "trap {}", self.0),
         }

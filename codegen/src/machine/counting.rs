@@ -28,7 +28,7 @@ pub(crate) struct Counting {
     pub hot_entry: i32,
     pub hot_loop: i32,
     pub rest: i32,
-    pub owner: Operand,
+    pub profile: Operand,
     /// Where the helper and the rest of the function take their two arguments.
     pub arguments: [Reg; 2],
     /// Where the helper gives the code, or 0, and the number of the counter.
@@ -74,9 +74,9 @@ pub(crate) fn count<T: Target>(
     let (hot_entry, hot_loop) =
         (site(Some(RelocationTarget::HotEntry)), site(Some(RelocationTarget::Helper(Helper::HotLoop))));
     let rest = site(T::thunk_for(subtarget, SharedOp::Call).map(RelocationTarget::Thunk));
-    function.constants.push(MachineConstant::Linked(RelocationTarget::Owner, 0));
-    let owner = Operand::constant(function.constants.len() - 1, Class::Word);
+    function.constants.push(MachineConstant::Linked(RelocationTarget::Profile, 0));
+    let profile = Operand::constant(function.constants.len() - 1, Class::Word);
     let (arguments, results) = ([first, second], [helper.results[0], helper.results[1]]);
     function.counting =
-        Some(Counting { headers, hot_entry, hot_loop, rest, owner, arguments, results, saved, save_area });
+        Some(Counting { headers, hot_entry, hot_loop, rest, profile, arguments, results, saved, save_area });
 }

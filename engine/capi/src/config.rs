@@ -31,6 +31,10 @@ impl Settings {
     }
 }
 
+fn budget(bytes: usize) -> Option<usize> {
+    (bytes != usize::MAX).then_some(bytes)
+}
+
 objects! {
     /// How an engine works. It keeps its first error.
     fettle_config = Draft<Settings>, fettle_config_free(config);
@@ -63,6 +67,22 @@ setters! {
 
     /// Whether each register allocation is proved right before its code is used. This is slow.
     fn fettle_config_set_allocation_check(enabled: bool) { config.with(|c| c.with_allocation_check(enabled)) }
+
+    /// Whether code is freed under running threads. In return, every call of generated code must be made under
+    /// `fettle_thread_pin` or `fettle_thread_enter`. It is off by default.
+    fn fettle_config_set_reclamation(enabled: bool) { config.with(|c| c.with_reclamation(enabled)) }
+
+    /// With false, the engine works as it must where it can neither patch code nor sync cores: calls go through
+    /// the resolver, a pin uses a fence, and a check point tests a flag.
+    fn fettle_config_set_code_patching(enabled: bool) { config.with(|c| c.with_code_patching(enabled)) }
+
+    /// Sets the bytes of code beyond which cold functions go back to their lazy stubs. The budget is soft, and
+    /// needs reclamation. `SIZE_MAX`, the default, means none.
+    fn fettle_config_set_code_budget(bytes: usize) { config.with(|c| c.with_code_budget(budget(bytes))) }
+
+    /// Sets the bytes of text, IR, code and data beyond which `fettle_engine_cached` drops the modules that were
+    /// asked for longest ago, and have no handle or importer. `SIZE_MAX`, the default, means none.
+    fn fettle_config_set_cache_budget(bytes: usize) { config.with(|c| c.with_cache_budget(budget(bytes))) }
 
     /// Turns an aid to debugging or profiling on or off.
     fn fettle_config_set_debug_aid(aid: DebugAid, enabled: bool) {

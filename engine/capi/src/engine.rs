@@ -71,6 +71,10 @@ functions! {
     /// Compiles what is queued, on this thread too, and returns when all of it is done.
     fn fettle_engine_finish_queue(engine: &Engine) { engine.finish_queue() }
 
+    /// Frees what was retired and no pin protects. The engine also does so whenever it retires or compiles
+    /// something, and when a pin is renewed or a token freed, but never when a pin ends.
+    fn fettle_engine_reclaim(engine: &Engine) { engine.reclaim() }
+
     /// Reads all counters at one moment, and stores the first `capacity`. Gives how many there are.
     fn fettle_engine_statistics(engine: &Engine, statistics[capacity]: Room<Statistic>) -> usize {
         let counters = engine.statistics().iter().collect();

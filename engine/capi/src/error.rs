@@ -50,6 +50,7 @@ pub(crate) enum Kind {
     Trap,
     Exception,
     Internal,
+    Contract,
 }
 
 enums! {
@@ -79,6 +80,8 @@ enums! {
         FETTLE_ERROR_EXCEPTION = 11 => Exception,
         /// A bug in Fettle.
         FETTLE_ERROR_INTERNAL = 12 => Internal,
+        /// The host broke a rule, as by replacing a function that is not replaceable, or ending a pin that it lacks.
+        FETTLE_ERROR_CONTRACT = 13 => Contract,
     }
 }
 
@@ -192,6 +195,7 @@ impl From<Error> for Failure {
             ErrorKind::Cycle => Kind::Cycle,
             ErrorKind::System => Kind::System,
             ErrorKind::Host => Kind::Host,
+            ErrorKind::Contract => Kind::Contract,
             _ => Kind::Internal,
         };
         Self::new(kind, &error).edit(|new| new.error = Some(error))

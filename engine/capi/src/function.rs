@@ -33,13 +33,26 @@ functions! {
     fn fettle_function_module(function: &Function) -> *const Module { function.module() }
 
     /// The address by which it is called, whether or not it has a body or code yet. The address keeps nothing
-    /// alive: every call must end before the function is removed or its module is freed.
+    /// alive: every call must end before the function is removed or its module is freed, or with reclamation be
+    /// made under a pin that began before then.
     fn fettle_function_address(function: &Function) -> Code { Code::at(function.address()) }
 
     /// Gives the function its body, or a new one in place of a body that failed to compile.
     fn fettle_function_define(function: &Function, body: Box<Body>) -> bool {
         function.define(*body).map(|()| true)?
     }
+
+    /// Whether it came from `fettle_module_declare_replaceable`.
+    fn fettle_function_is_replaceable(function: &Function) -> bool { function.is_replaceable() }
+
+    /// Gives a replaceable function another body, or its first, while threads may be running it. Calls that have
+    /// begun go on in the old code, and those that begin after this returns run the new body.
+    fn fettle_function_replace(function: &Function, body: Box<Body>) -> bool {
+        function.replace(*body).map(|()| true)?
+    }
+
+    /// As `fettle_function_replace`, but leaves the function with no body. The next call asks the body callback.
+    fn fettle_function_undefine(function: &Function) -> bool { function.undefine().map(|()| true)? }
 
     /// Withdraws a queued compilation, and tells whether one was still waiting.
     fn fettle_function_cancel(function: &Function) -> bool { function.cancel() }
@@ -70,7 +83,8 @@ functions! {
         function.set_user_data(user_data.expose_provenance())
     }
 
-    /// Frees the function's code, body and name. No thread may be running it. The handle must still be freed.
+    /// Frees the function's code, body and name. With reclamation that waits for older pins to end; without, no
+    /// thread may be running it. The handle must still be freed.
     fn fettle_function_remove(function: &Function) { function.remove() }
 }
 

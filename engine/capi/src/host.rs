@@ -17,6 +17,7 @@ pub(crate) enum EventKind {
     Compiled,
     Failed,
     CompiledLoop,
+    Evicted,
 }
 
 enums! {
@@ -28,6 +29,8 @@ enums! {
         FETTLE_EVENT_FAILED = 2 => Failed,
         /// One of its loops was hot, and can now move to optimised code without a return.
         FETTLE_EVENT_COMPILED_LOOP = 3 => CompiledLoop,
+        /// It was cold and lost its code to the budget. Its next call compiles it.
+        FETTLE_EVENT_EVICTED = 4 => Evicted,
     }
 }
 
@@ -61,7 +64,8 @@ callbacks! {
     /// the process prints it and aborts.
     fettle_trap_callback = TrapCallback(data: *mut c_void, trap: *const RawTrap);
 
-    /// Says that a function which had this user data, other than null, is gone. It must return.
+    /// Says that a function which had this user data, other than null, is gone, and that nothing can run its
+    /// code any more. It must return.
     fettle_release_callback = ReleaseCallback(data: *mut c_void, user_data: *mut c_void);
 
     /// Reports what the engine did to a function, on the thread that did it.
@@ -174,6 +178,7 @@ impl RawEvent {
                 compiled(EventKind::CompiledLoop, Tier::Opt, code_bytes, time)
             }
             Event::Failed => bare(EventKind::Failed),
+            Event::Evicted => bare(EventKind::Evicted),
             _ => return None,
         })
     }

@@ -21,5 +21,6 @@ mod function;
 mod header;
 mod host;
 mod module;
+mod pin;
 mod signature;
 mod thread;

@@ -94,6 +94,15 @@ functions! {
         module.declare(name, signature.clone())?.into()
     }
 
+    /// As `fettle_module_declare`, for a function that `fettle_function_replace` can give one body after another.
+    fn fettle_module_declare_replaceable(
+        module: &Module,
+        name: &str,
+        signature: Finished<Signature>,
+    ) -> Box<Function> {
+        module.declare_replaceable(name, signature.clone())?.into()
+    }
+
     /// Adds a function with this body, under the body's name. It is compiled at its first call.
     fn fettle_module_define(module: &Module, body: Box<Body>) -> Box<Function> {
         module.define(*body)?.into()

@@ -12,7 +12,7 @@ use crate::error::{Failure, Kind};
 
 /// A [`Thread`], and how its latest checked call ended.
 pub(crate) struct Token {
-    thread: Thread,
+    pub thread: Thread,
     ending: RefCell<Ending>,
 }
 
@@ -45,6 +45,11 @@ declare!(crate::header::Item::enumeration(
             TrapCode::NO_CODE.number()
         ),
         (
+            &[" The function was called with no pin, in an engine that reclaims code."],
+            "FETTLE_TRAP_NOT_PINNED",
+            TrapCode::NOT_PINNED.number()
+        ),
+        (
             &[" The first of the 65,536 codes that are the host's to define."],
             "FETTLE_TRAP_USER",
             TrapCode::FIRST_USER
@@ -55,8 +60,13 @@ declare!(crate::header::Item::enumeration(
 arg! {
     impl for TrapCode: |raw: Number<TrapCode>, _, _| -> TrapCode {
         let code = TrapCode::from_number(raw.get());
-        let own =
-            [TrapCode::DIVISION_BY_ZERO, TrapCode::OVERFLOW, TrapCode::STACK_OVERFLOW, TrapCode::NO_CODE];
+        let own = [
+            TrapCode::DIVISION_BY_ZERO,
+            TrapCode::OVERFLOW,
+            TrapCode::STACK_OVERFLOW,
+            TrapCode::NO_CODE,
+            TrapCode::NOT_PINNED,
+        ];
         if own.contains(&code) || code.as_user().is_some() {
             return Ok(code);
         }
@@ -147,6 +157,7 @@ functions! {
 reentrant_functions! {
     /// Makes a checked call: runs `call`, and takes any trap or Fettle exception that nothing inside it
     /// handles. Gives true if `call` returned. Checked calls nest, and C++ exceptions pass through them.
+    /// The call holds a pin, and ends with it any that are made inside and left over.
     ///
     /// A trap discards the frames between, as `longjmp` does. Under `FETTLE_EXCEPTIONS_SJLJ` so does an
     /// exception, and the host may neither leave this call by `longjmp` nor switch fibers within it.

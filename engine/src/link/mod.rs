@@ -132,7 +132,8 @@ impl<'a> Link<'a> {
             for function in &unit.functions {
                 let is_chosen = self.is_chosen(index, &function.name, function.linkage)?;
                 if is_chosen || aliased.contains_key(&(index, &*function.name)) {
-                    let record = Record::new(self.module, function.name.clone(), function.signature.clone())?;
+                    let record =
+                        Record::new(self.module, function.name.clone(), function.signature.clone(), false)?;
                     let item = Item::Function(Arc::clone(&record));
                     aliased.entry((index, &function.name)).and_modify(|target| *target = Some(item.clone()));
                     self.functions.push((index, function, record));
@@ -246,12 +247,14 @@ impl<'a> Link<'a> {
         let scopes: Vec<_> = self.program.units.iter().zip(self.private).map(scope).collect();
         core.counters.add(Counter::Functions, self.functions.len());
         for (unit, FunctionDefinition { body, origin, .. }, record) in self.functions {
-            let definition =
-                Definition { body: body.clone(), origin: Some((Arc::clone(&scopes[unit]), *origin)) };
-            record.state.lock().advance(core, Stage::Defined(definition));
+            let definition = Definition::new(body.clone(), Some((Arc::clone(&scopes[unit]), *origin)));
+            record.state.lock().advance(&self.module.0, Stage::Defined(definition));
             linked.functions.push(record);
         }
-        core.counters.add(Counter::LiveDataBytes, self.data.hand_over(linked));
+        let data_bytes = self.data.hand_over(linked);
+        let text_bytes: usize = scopes.iter().map(|scope| scope.source.bytes().len()).sum();
+        core.counters.add(Counter::LiveDataBytes, data_bytes);
+        self.module.0.weight.adjust(core, (data_bytes + text_bytes).cast_signed());
         for (name, item) in self.public {
             self.module.0.entries.insert(name, item);
         }

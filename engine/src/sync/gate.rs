@@ -12,8 +12,14 @@ use shuttle::thread_local;
 static GATE: RwLock<()> = RwLock::new(());
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 
-// Neither has a destructor, so both still work in exit handlers.
+static NEXT_RUNNER: AtomicU64 = AtomicU64::new(Runner::NOBODY.0 + 1);
+/// The runner that made this process by forking, and the first that was numbered since.
+static FOUNDER: AtomicU64 = AtomicU64::new(Runner::NOBODY.0);
+static FIRST_BORN: AtomicU64 = AtomicU64::new(Runner::NOBODY.0);
+
+// None has a destructor, so all still work in exit handlers.
 thread_local! {
+    static RUNNER: Cell<Runner> = const { Cell::new(Runner::NOBODY) };
     static INSIDE: Cell<bool> = const { Cell::new(false) };
     static CLOSED: Cell<Option<ManuallyDrop<RwLockWriteGuard<'static, ()>>>> = const { Cell::new(None) };
 }
@@ -35,8 +41,40 @@ impl Drop for Pass {
     }
 }
 
+pub(crate) fn is_inside() -> bool {
+    INSIDE.with(Cell::get)
+}
+
 pub(crate) fn assert_outside() {
-    debug_assert!(!INSIDE.with(Cell::get), "the thread holds an engine lock");
+    debug_assert!(!is_inside(), "the thread holds an engine lock");
+}
+
+/// A thread, by a number that is never used again, not even in a forked child.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Runner(pub u64);
+
+impl Runner {
+    pub const NOBODY: Self = Self(0);
+
+    #[inline]
+    pub fn current() -> Self {
+        match RUNNER.with(Cell::get) {
+            Self::NOBODY => Self::number(),
+            known => known,
+        }
+    }
+
+    /// Whether no `fork` has left it behind.
+    pub fn exists(self) -> bool {
+        self.0 >= FIRST_BORN.load(Ordering::Relaxed) || self.0 == FOUNDER.load(Ordering::Relaxed)
+    }
+
+    #[cold]
+    fn number() -> Self {
+        let new = Self(NEXT_RUNNER.fetch_add(1, Ordering::Relaxed));
+        RUNNER.with(|runner| runner.set(new));
+        new
+    }
 }
 
 /// Tells whether the threads that some state refers to still exist.
@@ -76,6 +114,8 @@ impl fettle_runtime::ForkHooks for Hooks {
 
     fn child(&self) {
         GENERATION.fetch_add(1, Ordering::Relaxed);
+        FOUNDER.store(Runner::current().0, Ordering::Relaxed);
+        FIRST_BORN.store(NEXT_RUNNER.load(Ordering::Relaxed), Ordering::Relaxed);
         self.parent();
     }
 }

@@ -10,14 +10,21 @@
 pub(crate) mod gate;
 
 #[cfg(not(test))]
-pub(crate) use std::thread::{JoinHandle, Thread, ThreadId, current};
+pub(crate) use {
+    fettle_runtime::fence_all_threads,
+    std::sync::atomic,
+    std::thread::{JoinHandle, Thread, ThreadId, current},
+};
 #[cfg(not(test))]
 use {parking_lot as lock, std::thread};
 
 #[cfg(test)]
-pub(crate) use shuttle::thread::{JoinHandle, Thread, ThreadId, current};
-#[cfg(test)]
 use shuttle::{sync as lock, thread};
+#[cfg(test)]
+pub(crate) use shuttle::{
+    sync::atomic,
+    thread::{JoinHandle, Thread, ThreadId, current},
+};
 
 pub(crate) type Map<K, V> = dashmap::DashMap<K, V, rustc_hash::FxBuildHasher>;
 
@@ -75,6 +82,12 @@ pub(crate) fn park_timeout(limit: std::time::Duration) {
     thread::park_timeout(limit);
 }
 
+/// Runs engine code that was entered unasked, from the middle of generated code. A signal handler that may leave
+/// that code by `longjmp` must not leave this, with its locks.
+pub(crate) fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {
+    if cfg!(test) { work() } else { fettle_runtime::with_signals_blocked(work) }
+}
+
 /// Starts a thread that none of the host's signals is delivered to.
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
     let builder = thread::Builder::new().name("fettle worker".into());
@@ -87,6 +100,12 @@ pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<Joi
             work();
         })
     })
+}
+
+/// In the model all operations have one order, so every thread is always fenced.
+#[cfg(test)]
+pub(crate) fn fence_all_threads() -> bool {
+    true
 }
 
 /// Runs a test under many schedules: random ones, and ones that seek out rare orderings.

@@ -49,7 +49,7 @@ impl<T: Target> Emitter<'_, T> {
             (registers.scratch[Class::Word as usize], counting.arguments, counting.results);
         self.access_saves(counting, SharedOp::Store);
         self.move_word(second, scratch.into());
-        self.move_word(first, counting.owner);
+        self.move_word(first, counting.profile);
         self.encode_site(SharedOp::Call, counting.hot_loop);
         let stay = self.asm.label();
         T::branch_on_constant(self, Type::I64, code, Comparison::Equal, 0, stay);

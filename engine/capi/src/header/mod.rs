@@ -11,7 +11,7 @@ use fettle::ir::limits;
 use crate::convert::{Bool, Char};
 
 /// The files in the header's order, with the heading of their functions.
-const SECTIONS: [(&str, &str); 16] = [
+const SECTIONS: [(&str, &str); 17] = [
     ("enums.rs", ""),
     ("build/handles.rs", ""),
     ("error.rs", "Errors"),
@@ -22,6 +22,7 @@ const SECTIONS: [(&str, &str); 16] = [
     ("function.rs", "Functions"),
     ("thread.rs", "Checked calls"),
     ("host.rs", ""),
+    ("pin.rs", "Pins"),
     ("signature.rs", "Signatures"),
     ("body.rs", "Bodies"),
     ("build/mod.rs", "Building: blocks, variables and constants"),

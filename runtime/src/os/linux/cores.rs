@@ -60,6 +60,11 @@ pub(crate) fn sync_all() -> bool {
     synced
 }
 
+/// Has every thread of the process pass a full memory fence, and tells whether it could.
+pub fn fence_all_threads() -> bool {
+    is_alone() || enable_core_sync() && sync_all()
+}
+
 /// Counts a call that took the slow way for lack of [`sync_all`], and tells whether to try that again.
 pub(crate) fn note_slow_call() -> bool {
     let calls = SLOW_CALLS.load(Ordering::Relaxed);

@@ -11,7 +11,7 @@ mod pages;
 mod perf;
 mod thread;
 
-pub use cores::enable_core_sync;
+pub use cores::{enable_core_sync, fence_all_threads};
 pub(crate) use gdb::Gdb;
 pub(crate) use image::LoadedImage;
 pub use library::Library;
