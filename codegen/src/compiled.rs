@@ -1,8 +1,8 @@
 //! What compiling a function gives: bytes, and the tables needed to link and unwind them.
 
-use crate::Thunk;
 use crate::ir::types::named_enum;
 use crate::ir::{Block, Function, Position, Symbol};
+use crate::{StackMap, Thunk};
 
 /// A function's machine code. It runs at any address that is a multiple of [`Self::ALIGN`].
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,8 @@ pub struct CompiledFunction {
     pub counted_loops: Vec<Block>,
     /// What the unwinder needs beyond `cfi`, if a call has an unwind edge.
     pub exceptions: Option<ExceptionTable>,
+    /// Where its frame has roots.
+    pub stack_map: StackMap,
 }
 
 /// How exceptions find a function's landing pads.
@@ -60,6 +62,9 @@ pub enum RelocationKind {
     /// A direct call or tail jump, which one aligned store can patch: on x86-64 a `rel32` that lies
     /// within eight aligned bytes, on AArch64 a `bl` or `b`.
     Call,
+    /// The start of a no-op, which one aligned store of these four bytes turns into a jump. The target is the
+    /// assumption that it checks.
+    CheckPoint(u32),
 }
 
 /// What a relocation refers to.

@@ -9,16 +9,19 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::BlockOrder;
 use crate::entity::Entity;
-use crate::ir::{Block, Builder, Function, IrError, Place, Signature, Value};
+use crate::expand::{Use, expand};
+use crate::ir::{Block, Builder, Function, IrError, Param, Place, Signature, Type, Value};
 use crate::machine::emit::{Assembler, EmitBuffers, Emitter};
 use crate::machine::harden::{build_thunk, harden};
 use crate::machine::select::{SelectionBuffers, select};
-use crate::machine::{Listing, MachineFunction, Operand, RegSet, SharedOp, Target, count, sjlj};
+use crate::machine::{
+    Assignment, Listing, Location, MachineFunction, Operand, Placement, RegSet, SharedOp, Target, count, sjlj,
+};
 use crate::opt::{LoopEntry, SlotHome, can_leave_fast_frame};
 use crate::regalloc::{FastAllocator, GlobalAllocator, check_allocation};
 use crate::target::aarch64::Aarch64;
 use crate::target::x86_64::X86_64;
-use crate::{Architecture, CompiledFunction, ExceptionModel, Pass, Subtarget, Thunk, Trace};
+use crate::{Architecture, ArgumentPlace, CompiledFunction, ExceptionModel, Pass, Subtarget, Thunk, Trace};
 
 /// Compiles functions one after another, reusing its buffers.
 pub struct Compiler(Box<dyn BackEnd + Send>);
@@ -73,7 +76,25 @@ impl Compiler {
     pub fn loop_entry(&mut self, function: &Function, header: Block) -> Option<LoopEntry> {
         // Under `sjlj`, a loop may start at a block that the preparation added.
         let is_own = header.index() < function.blocks.len();
+        let expanded = expand(function, Use::FastCode);
+        let function = expanded.as_ref().unwrap_or(function);
         (is_own && can_leave_fast_frame(function, header)).then(|| self.0.loop_entry(function, header))?
+    }
+
+    /// Says whether the code that it makes from now on can be patched; see [`Subtarget::with_patchable`].
+    pub fn set_patchable(&mut self, is_patchable: bool) {
+        self.0.set_patchable(is_patchable);
+    }
+
+    /// Where a function of this signature finds its `ref` arguments. There are none if it cannot be compiled.
+    pub fn ref_arguments(&self, signature: &Signature) -> Vec<ArgumentPlace> {
+        let assignment = self.0.assign(signature).unwrap_or_default();
+        let place = |(param, placement): (&Param, &Placement)| match (param.ty(), placement) {
+            (Type::Ref, Placement::Scalar(Location::Reg(reg))) => Some(ArgumentPlace::Register(reg.number())),
+            (Type::Ref, &Placement::Scalar(Location::Stack(offset))) => Some(ArgumentPlace::Stack(offset)),
+            _ => None,
+        };
+        signature.params().iter().zip(&assignment.params).filter_map(place).collect()
     }
 
     /// Builds a thunk that this compiler's code refers to. It has no relocations.
@@ -93,6 +114,10 @@ trait BackEnd {
     ) -> Result<&CompiledFunction, IrError>;
 
     fn loop_entry(&mut self, function: &Function, header: Block) -> Option<LoopEntry>;
+
+    fn set_patchable(&mut self, is_patchable: bool);
+
+    fn assign(&self, signature: &Signature) -> Option<Assignment>;
 
     /// `source` only lends the thunk a name.
     fn compile_thunk(&mut self, thunk: Thunk, source: &Function) -> Result<&CompiledFunction, IrError>;
@@ -118,6 +143,10 @@ impl<T: Target> BackEnd for Pipeline<T> {
         counts: bool,
         trace: &mut Trace,
     ) -> Result<&CompiledFunction, IrError> {
+        let start = trace.start();
+        let expanded = expand(source, Use::FastCode);
+        expanded.iter().for_each(|expanded| self.record(Pass::Expand, expanded, trace, start));
+        let source = expanded.as_ref().unwrap_or(source);
         let prepared = self.prepare_exceptions(source, trace)?;
         let source = prepared.as_ref().unwrap_or(source);
         let refuse = |message| IrError::new(source, Place::Function, message);
@@ -183,6 +212,15 @@ impl<T: Target> BackEnd for Pipeline<T> {
                 .map_or(SlotHome::Unused, |&offset| SlotHome::Behind(offset)),
         });
         Some(LoopEntry { header, slots: slots.collect(), values })
+    }
+
+    fn set_patchable(&mut self, is_patchable: bool) {
+        self.subtarget = self.subtarget.with_patchable(is_patchable);
+    }
+
+    fn assign(&self, signature: &Signature) -> Option<Assignment> {
+        let mut assignment = Assignment::default();
+        T::assign(signature, &mut assignment).ok().map(|()| assignment)
     }
 
     fn compile_thunk(&mut self, thunk: Thunk, source: &Function) -> Result<&CompiledFunction, IrError> {
@@ -268,7 +306,7 @@ impl<T: Target> Pipeline<T> {
     /// The function as it stands after a pass.
     fn describe(&self, pass: Pass, source: &Function) -> String {
         match pass {
-            Pass::Sjlj => source.to_string(),
+            Pass::Expand | Pass::Sjlj => source.to_string(),
             Pass::Order => format!("order of {:?}: {:?}\n", source.name(), self.order.blocks()),
             Pass::Frame | Pass::Harden => format!("; {}\n{}", self.machine.frame, self.listing(source)),
             #[cfg(feature = "disassemble")]

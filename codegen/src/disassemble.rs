@@ -35,6 +35,7 @@ fn list(function: &Function, compiled: &CompiledFunction, insts: &[Decoded]) -> 
         compiled.relocations.get(index).filter(|relocation| (relocation.offset as usize) < start + len)
     };
     let describe = |relocation: &Relocation| match relocation.kind {
+        RelocationKind::CheckPoint(_) => format!("assume {}", relocation.target.describe(function)),
         RelocationKind::Absolute8(0) | RelocationKind::Call => relocation.target.describe(function),
         RelocationKind::Absolute8(addend) => format!("{}{addend:+}", relocation.target.describe(function)),
     };

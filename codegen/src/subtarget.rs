@@ -97,12 +97,19 @@ pub struct Subtarget {
     features: u32,
     hardenings: u8,
     exception_model: ExceptionModel,
+    is_patchable: bool,
 }
 
 impl Subtarget {
     /// Code that runs on every CPU of the architecture.
     pub fn baseline(architecture: Architecture) -> Self {
-        Self { architecture, features: 0, hardenings: 0, exception_model: ExceptionModel::Tables }
+        Self {
+            architecture,
+            features: 0,
+            hardenings: 0,
+            exception_model: ExceptionModel::Tables,
+            is_patchable: true,
+        }
     }
 
     /// This machine with all its features, if Fettle supports its architecture.
@@ -141,6 +148,18 @@ impl Subtarget {
     #[must_use]
     pub fn with_exception_model(self, exception_model: ExceptionModel) -> Self {
         Self { exception_model, ..self }
+    }
+
+    /// Says whether code can be patched while it runs. If not, a check point tests a flag.
+    #[must_use]
+    pub fn with_patchable(self, is_patchable: bool) -> Self {
+        Self { is_patchable, ..self }
+    }
+
+    /// Whether code can be patched while it runs.
+    #[inline]
+    pub fn is_patchable(self) -> bool {
+        self.is_patchable
     }
 
     /// Whether code has a hardening.

@@ -8,6 +8,8 @@ named_enum! {
     /// A step of compilation, in the order in which they first run.
     #[non_exhaustive]
     Pass {
+        /// Turns exits, inline caches and polls into loads, branches and calls.
+        Expand = "expand",
         /// Copies a function into the optimiser's form, folding constants, and out of it again.
         Clone = "clone",
         /// Replaces calls with copies of their callees.

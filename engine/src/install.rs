@@ -57,6 +57,9 @@ impl<'a> Linker<'a> {
                 _ => Target::Call(self.word(target)?),
             },
             (RelocationKind::Call, _) => Target::Call(self.word(target)?),
+            (RelocationKind::CheckPoint(_), _) => {
+                return Err(Error::new(ErrorKind::Invalid, "a check point needs an assumption"));
+            }
         };
         Ok(Link { offset, target })
     }

@@ -75,7 +75,7 @@ pub mod ir {
     pub use fettle_codegen::ir::{
         Address, AtomicOp, Block, BlockCall, Builder, Checked, Clause, Convention, Failure, FieldType,
         FloatCondition, Function as Body, Inlining, IntCondition, IrError, Name, Ordering, Param,
-        Personality, Place, Position, Results, Signature, StructLayout, Tag, TagId, TrapCode, Type, Value,
-        Variable, limits,
+        Personality, Place, Position, Results, SideExit, Signature, StructLayout, Tag, TagId, TrapCode, Type,
+        Value, Variable, limits,
     };
 }

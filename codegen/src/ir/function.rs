@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::types::named_enum;
-use super::{Block, Node, Opcode, Position, Signature, Slot, Symbol, TagId, Type, Value};
+use super::{Block, Node, Opcode, Position, Signature, Site, Slot, Symbol, TagId, Type, Value};
 use crate::entity::{EntityVec, Span};
 
 /// The name of a function or of data. It is any text, and is never interpreted.
@@ -31,6 +31,7 @@ pub struct Function {
     pub(crate) slots: EntityVec<Slot, SlotData>,
     pub(crate) symbols: EntityVec<Symbol, Name>,
     pub(crate) tags: EntityVec<TagId, Tag>,
+    pub(crate) sites: Vec<Site>,
     /// Each position holds from its value up to the next entry's.
     pub(crate) positions: Vec<(Value, Position)>,
     pub(crate) inlining: Inlining,
@@ -104,6 +105,14 @@ pub(crate) struct Call {
     /// The callee, then the arguments.
     pub operands: Span,
     pub returns_twice: bool,
+    /// Whether a collector may move objects before it returns.
+    pub collects: bool,
+}
+
+impl Call {
+    pub fn new(signature: Signature, operands: Span) -> Self {
+        Self { signature, operands, returns_twice: false, collects: true }
+    }
 }
 
 /// One entry of a `switch` or `indirect_branch`.
@@ -122,6 +131,19 @@ pub struct SlotData {
     pub size: u32,
     /// The alignment, a power of two.
     pub align: u32,
+    /// What a walk makes of it.
+    pub kind: SlotKind,
+}
+
+/// What a stack slot holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotKind {
+    /// Nothing that a collector must see.
+    Plain,
+    /// A `ref` in each word.
+    Roots,
+    /// The values of an exit, while its handler runs.
+    ExitValues,
 }
 
 /// The routine that decides which of a function's landing pads an exception enters.
@@ -227,7 +249,8 @@ impl Function {
         edge.args.of(&self.value_pool)
     }
 
-    /// An instruction's operands, edge arguments aside. A call's first is its callee.
+    /// An instruction's operands, edge arguments aside. A call's first is its callee, and an exit's
+    /// the index of its site.
     #[inline]
     pub fn operands(&self, inst: Value) -> &[Value] {
         let args = &self.nodes[inst].args;
@@ -243,7 +266,7 @@ impl Function {
         let node = &self.nodes[inst];
         match node.opcode {
             Opcode::Call | Opcode::TailCall | Opcode::Invoke => Some(self.call(inst).operands),
-            Opcode::Return => Some(Span {
+            Opcode::Return | Opcode::Exit => Some(Span {
                 start: node.immediate,
                 end: node.immediate + u32::from(u16::from_le_bytes(node.flags)),
             }),
@@ -282,6 +305,11 @@ impl Function {
     /// Whether a call may return again, as `setjmp` does.
     pub fn returns_twice(&self, inst: Value) -> bool {
         self.call(inst).returns_twice
+    }
+
+    /// Whether a collector may move objects during a call.
+    pub fn collects(&self, inst: Value) -> bool {
+        self.call(inst).collects
     }
 
     /// The cases of a `switch` or `indirect_branch`, in ascending order.
@@ -370,9 +398,19 @@ impl Function {
             slots: EntityVec::default(),
             symbols: EntityVec::default(),
             tags: EntityVec::default(),
+            sites: Vec::new(),
             positions: Vec::new(),
             inlining: Inlining::Auto,
             optimized: None,
+        }
+    }
+
+    /// Gives the values that are added from now on a position.
+    pub(crate) fn set_position(&mut self, position: Position) {
+        let next = Value(self.nodes.len() as u32);
+        self.positions.pop_if(|&mut (first, _)| first == next);
+        if self.positions.last().map_or_else(Position::default, |&(_, last)| last) != position {
+            self.positions.push((next, position));
         }
     }
 
@@ -398,7 +436,11 @@ impl Function {
         }
         let cases: usize = self.switches.iter().map(|cases| size_of_val(&**cases)).sum();
         let graph = held(&self.nodes) + held(&self.blocks) + held(&self.insts) + held(&self.edges);
-        let tables = held(&self.calls) + held(&self.slots) + held(&self.symbols) + held(&self.positions);
+        let tables = held(&self.calls)
+            + held(&self.slots)
+            + held(&self.symbols)
+            + held(&self.positions)
+            + held(&self.sites);
         graph + held(&self.value_pool) + tables + cases
     }
 }

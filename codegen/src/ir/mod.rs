@@ -3,6 +3,7 @@
 //! Every operation has one result on every target and in the interpreter, NaN payloads aside.
 
 mod builder;
+pub(crate) mod edit;
 mod error;
 pub(crate) mod function;
 pub mod interpret;
@@ -11,18 +12,22 @@ mod node;
 mod opcode;
 pub mod random;
 mod signature;
+mod site;
 pub mod text;
 pub(crate) mod types;
 mod unit;
 pub(crate) mod verify;
 
-pub use builder::{BlockCall, Builder, Checked, Failure, Results, Variable};
+pub use builder::{BlockCall, Builder, Checked, Failure, Results, SideExit, Variable};
 pub use error::{IrError, Place};
 pub(crate) use function::Call;
-pub use function::{Case, Clause, Edge, Function, InlinedCall, Inlining, Name, Personality, SlotData, Tag};
+pub use function::{
+    Case, Clause, Edge, Function, InlinedCall, Inlining, Name, Personality, SlotData, SlotKind, Tag,
+};
 pub use node::{Address, Block, Constant, Node, Slot, Symbol, TagId, Value};
 pub use opcode::{Effect, Format, Opcode};
 pub use signature::{Convention, FieldType, Param, Signature, StructLayout};
+pub use site::{SITE_LAYOUT, SITES_SYMBOL, Site, SiteLayout};
 pub use types::{AtomicOp, FloatCondition, IntCondition, Ordering, Position, TrapCode, Type};
 pub use unit::{
     Alias, Body, BodyReader, DataDefinition, DataRelocation, FunctionDefinition, Import, Initializer,

@@ -159,6 +159,13 @@ impl Node {
             .with_immediate(immediate)
     }
 
+    /// A `return` or an `exit`, whose operands are the `count` in the pool from `start` on. The verifier refuses
+    /// far fewer than can be counted here.
+    pub(crate) fn with_list(opcode: Opcode, start: u32, count: usize) -> Self {
+        let [low, high] = u16::try_from(count).unwrap_or(u16::MAX).to_le_bytes();
+        Self::new(opcode, None, &[]).with_flags(low, high).with_immediate(start)
+    }
+
     /// A load of `ty`, or a store of `stored`.
     #[inline]
     pub(crate) fn access(ty: Option<Type>, stored: Option<Value>, address: Address) -> Self {
@@ -274,7 +281,7 @@ impl Node {
         AtomicOp::ALL[usize::from(self.flags[1])]
     }
 
-    /// Of a memory operation or `stack_exhausted`.
+    /// Of a memory operation, `stack_exhausted` or `poll`.
     #[inline]
     pub fn offset(&self) -> i32 {
         self.immediate as i32
@@ -290,7 +297,7 @@ impl Node {
         TrapCode::from_number(self.immediate)
     }
 
-    /// Of `thread_local` or a symbol's address.
+    /// Of `thread_local`, `assume` or a symbol's address.
     #[inline]
     pub fn symbol(&self) -> Symbol {
         Symbol(self.immediate)

@@ -58,6 +58,14 @@ pub enum Format {
     Call,
     /// `() -> (exception: i64, selector: i32)`, with clauses.
     LandingPad,
+    /// `(key: i64) -> i64`, with a number.
+    InlineCache,
+    /// `() -> ref`, with its first bits.
+    Embedded,
+    /// No operands, and an offset from the context.
+    Poll,
+    /// `() -> (i8, values...)`, with a number.
+    Entry,
     /// `(any integer)`, with a trap code.
     TrapIf,
     /// No operands, and a trap code.
@@ -68,6 +76,10 @@ pub enum Format {
     Branch,
     /// `(any integer)` and a table of cases.
     Switch,
+    /// A symbol and two edges: valid, then invalid.
+    Assume,
+    /// A number, then values of any type but `v128`; may be `linkable`.
+    Exit,
     /// The function's results.
     Return,
 }
@@ -232,10 +244,16 @@ opcodes! {
     LandingPad     "landing_pad"     LandingPad,   Writes, "Opens a block that unwind edges reach, and gives the exception and its selector.";
     Catch          "catch"           Fixed(&[I64], &[I64, I64]), Writes, "Ends an exception that `throw` raised, and gives its tag and payload.";
 
+    InlineCache    "inline_cache"    InlineCache,  Writes, "The value that a cache has for a key, or else the one that the host's miss handler gives.";
+    Embedded       "embedded"        Embedded,     Reads, "A `ref` that the function keeps, and that a collector can change.";
+    Poll           "poll"            Poll,         Writes, "Calls the host's poll handler if the `i32` at this offset from the context is not zero.";
+    Entry          "entry"           Entry,        Reads, "1 and its values if the call came through this extra entry, else zeros.";
     Jump           "jump"            Jump,         Terminates, "Goes to a block.";
     Branch         "branch"          Branch,       Terminates, "Takes the first edge if the operand is not zero, else the second.";
     Switch         "switch"          Switch,       Terminates, "Takes the edge of the matching case, or the default.";
     IndirectBranch "indirect_branch" Switch,       Terminates, "Goes to the block that has this `i64` address, which must be in the table.";
+    Assume         "assume"          Assume,       Terminates, "A check point: takes the first edge while an assumption is valid, else the second.";
+    Exit           "exit"            Exit,         Terminates, "Returns what the host's exit handler makes of the values.";
     Return         "return"          Return,       Terminates, "Returns the results.";
     TailCall       "tail_call"       Call,         Terminates, "Replaces this frame with a call's.";
     Invoke         "invoke"          Call,         Terminates, "A call with two edges: the first for its return, the second for an exception.";
@@ -250,6 +268,12 @@ impl Opcode {
     #[inline]
     pub const fn is_terminator(self) -> bool {
         matches!(self.effect(), Effect::Terminates)
+    }
+
+    /// Whether it ends a block that no function which is going well reaches.
+    #[inline]
+    pub(crate) const fn gives_up(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Trap | Self::Throw | Self::Resume)
     }
 
     /// Whether it is a [`Constant`](super::Constant), usable anywhere in its function.

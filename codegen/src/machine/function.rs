@@ -30,6 +30,12 @@ pub(crate) struct MachineFunction {
     /// Whether the optimiser has estimated how often blocks and edges run.
     pub has_frequencies: bool,
     pub counting: Option<Counting>,
+    /// Whether it has `ref` values or root slots.
+    pub has_refs: bool,
+    /// Backs the roots of sites.
+    pub roots: Vec<Root>,
+    /// The local and the number of words of each root slot.
+    pub root_slots: Vec<(i32, u32)>,
 
     /// The allocator's moves within blocks, in order.
     pub edits: Vec<Edit>,
@@ -59,6 +65,9 @@ impl MachineFunction {
         self.is_thunk = false;
         self.has_frequencies = false;
         self.counting = None;
+        self.has_refs = false;
+        self.roots.clear();
+        self.root_slots.clear();
         self.indirect_edges.clear();
     }
 
@@ -128,6 +137,19 @@ pub(crate) struct Site {
     pub callee_pops: bool,
     /// Whether `longjmp` may come back to the call's return address, by an indirect branch.
     pub returns_twice: bool,
+    /// Whether a collector may move objects during the call.
+    pub collects: bool,
+    /// If so, the `ref` values that are live across it.
+    pub roots: Span,
+    /// If it calls an exit's handler, the local that holds the values.
+    pub exit_values: Option<i32>,
+}
+
+/// A `ref` that a collector may change, and the spill slot in which the allocator has it then.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Root {
+    pub value: Operand,
+    pub slot: Operand,
 }
 
 /// A value, and the register in which a site takes or gives it.

@@ -256,6 +256,9 @@ machine_ops! {
     /// The line, the column and the inlined call, as payloads, of the instructions that follow in the block.
     Position "position" [];
     Jump "jump" [];
+    /// Goes to its second edge once the assumption whose symbol is its immediate is invalid. Its payload is the
+    /// constant with the address of that one's flag, if it must test that.
+    CheckPoint "check_point" [];
     /// Takes a temporary and the zero-extended value. Its immediate is the IR instruction.
     Switch "switch" [Early, Use];
     /// Its immediate is the code.

@@ -13,6 +13,7 @@ mod inst;
 mod operand;
 mod print;
 mod register;
+pub(crate) mod roots;
 pub(crate) mod select;
 pub(crate) mod sjlj;
 mod target;
@@ -21,7 +22,7 @@ pub(crate) use convention::{Assignment, Location, Piece, Placement, StructResult
 pub(crate) use counting::{Counting, count};
 pub(crate) use frame::FrameNeeds;
 pub(crate) use function::{
-    Edit, Fixed, MachineBlock, MachineConstant, MachineEdge, MachineFunction, Move, Site,
+    Edit, Fixed, MachineBlock, MachineConstant, MachineEdge, MachineFunction, Move, Root, Site,
 };
 pub(crate) use inst::{MachineInst, Memory, OpInfo, Role, SharedOp, machine_ops, slots_in, variants};
 pub(crate) use operand::Operand;

@@ -79,6 +79,12 @@ impl Listing<'_> {
             outputs.extend(site.defs.of(&self.function.fixed_pool).iter().map(fixed));
             inputs.extend(site.target.map(|target| self.target(target)));
             inputs.extend(site.uses.of(&self.function.fixed_pool).iter().map(fixed));
+            inputs.extend(
+                site.roots
+                    .of(&self.function.roots)
+                    .iter()
+                    .map(|root| format!("root {}", self.operand(root.slot))),
+            );
         } else if inst.immediate != 0 {
             inputs.push(inst.immediate.to_string());
         }

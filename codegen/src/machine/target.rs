@@ -77,6 +77,12 @@ pub(crate) trait Target: Sized + 'static {
 
     fn jump(emitter: &mut Emitter<Self>, label: Label);
 
+    /// Encodes a no-op that one aligned store can turn into a jump to `label`, and gives its length.
+    fn check_point(emitter: &mut Emitter<Self>, label: Label) -> u32;
+
+    /// The four bytes that, at the start of such a no-op, make it jump `distance` bytes from there.
+    fn diversion(distance: i32) -> u32;
+
     /// Jumps if a branch instruction's condition is equal to `when`.
     fn branch(emitter: &mut Emitter<Self>, inst: &MachineInst, when: bool, label: Label);
 

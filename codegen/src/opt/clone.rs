@@ -15,8 +15,8 @@ use super::{Linked, Referent};
 use crate::entity::{Entity, EntityVec, Span};
 use crate::ir::function::Call;
 use crate::ir::{
-    Block, Clause, Constant, Edge, Function, InlinedCall, Name, Node, Opcode, Personality, Symbol, Tag,
-    TagId, Type, Value,
+    Block, Clause, Constant, Edge, Function, InlinedCall, Name, Node, Opcode, Personality, SITES_SYMBOL,
+    Symbol, Tag, TagId, Type, Value,
 };
 
 /// Where control goes when it leaves an inlined body.
@@ -45,6 +45,8 @@ pub(super) struct Cloner<'a> {
     /// The values that came in and have been defined again in the current block, with what they were.
     shadowed: Vec<(Value, Value)>,
     redefinitions: Vec<Definition>,
+    /// If the copy is an extra entry's, that one's site and its values.
+    pub entered: Option<(u32, Values)>,
 }
 
 impl<'a> Cloner<'a> {
@@ -67,6 +69,7 @@ impl<'a> Cloner<'a> {
             came_in: EntityVec::default(),
             shadowed: Vec::new(),
             redefinitions: Vec::new(),
+            entered: None,
         };
         for call in source.inlined_calls() {
             let call = InlinedCall {
@@ -75,6 +78,9 @@ impl<'a> Cloner<'a> {
                 ..call.clone()
             };
             cloner.graph.inlined.push(call);
+        }
+        if !source.sites.is_empty() {
+            cloner.name(&SITES_SYMBOL.into());
         }
         if cloner.graph.tables.personality.is_none() {
             cloner.graph.tables.personality = source.personality().map(|personality| match personality {
@@ -151,6 +157,10 @@ impl<'a> Cloner<'a> {
     #[inline]
     fn copy_inst(&mut self, inst: Value, into: Block) -> Block {
         let mut node = self.copy_node(inst);
+        if node.opcode == Opcode::Entry && self.entered.is_some() {
+            self.resolve_entry(inst);
+            return into;
+        }
         if self.came_in.get(inst.index()) != Some(&true) {
             match rules::rewrite(self.graph, node) {
                 Rewritten::Value(value) => {
@@ -171,6 +181,16 @@ impl<'a> Cloner<'a> {
         self.append(inst, Node { opcode: Opcode::Invoke, ..node }, into, next);
         self.graph.blocks[into].edges.extend([Link::new(next, Values::new()), unwind]);
         next
+    }
+
+    fn resolve_entry(&mut self, inst: Value) {
+        let given = self.entered.clone().filter(|&(site, _)| site == self.source.node(inst).immediate);
+        self.values[inst] = self.graph.number(Type::I8, given.is_some().into());
+        let mut given = given.into_iter().flat_map(|(_, values)| values);
+        for result in self.source.later_results(inst) {
+            self.values[result] =
+                given.next().unwrap_or_else(|| self.graph.number(self.source.ty(result), 0));
+        }
     }
 
     fn copy_terminator(&mut self, block: Block, into: Block) {
@@ -263,7 +283,7 @@ impl<'a> Cloner<'a> {
                 node.immediate = self.graph.tables.calls.len() as u32;
                 self.graph.tables.calls.push(call);
             }
-            Opcode::Return => node.immediate = self.copy_list(source.operands(inst)).start,
+            Opcode::Return | Opcode::Exit => node.immediate = self.copy_list(source.operands(inst)).start,
             Opcode::Switch | Opcode::IndirectBranch => {
                 node.immediate = self.graph.tables.switches.len() as u32;
                 self.graph.tables.switches.push(source.cases(inst).into());
@@ -273,7 +293,7 @@ impl<'a> Cloner<'a> {
                 node.immediate = self.graph.tables.pads.len() as u32;
                 self.graph.tables.pads.push(clauses);
             }
-            Opcode::ThreadLocal => node.immediate = self.symbol(node.symbol()).0,
+            Opcode::ThreadLocal | Opcode::Assume => node.immediate = self.symbol(node.symbol()).0,
             _ => {}
         }
         for arg in node.args.iter_mut().filter(|arg| **arg != Value::NONE) {

@@ -12,8 +12,8 @@ use super::memory::is_plain_access;
 use crate::analysis::{ControlFlow, Dominators, Predecessors};
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{
-    Address, Block, Constant, Convention, Effect, Format, Function, Node, Opcode, Signature, Slot, Type,
-    Value,
+    Address, Block, Constant, Convention, Effect, Format, Function, Node, Opcode, Signature, Slot, SlotKind,
+    Type, Value,
 };
 
 /// The size of the largest slot that is copied.
@@ -146,6 +146,7 @@ impl LoopEntry {
         let escapes = escaping_slots(source);
         for (index, (&home, slot)) in self.slots.iter().zip(source.slots()).enumerate() {
             let address = match home {
+                _ if slot.kind == SlotKind::ExitValues => continue,
                 SlotHome::At(offset) => {
                     let offset = cloner.graph.number(Type::I64, i64::from(offset) as u64);
                     append(cloner, Node::new(Opcode::Add, Some(Type::I64), &[FRAME, offset]))

@@ -63,11 +63,11 @@ fn mark_cold_blocks(graph: &mut Graph, shape: &Shape) {
     for &block in shape.blocks()[1..].iter().rev() {
         let contents = &graph.blocks[block];
         let last = graph.node(graph.terminator(block)).opcode;
-        let gives_up = matches!(last, Opcode::Unreachable | Opcode::Trap | Opcode::Throw | Opcode::Resume);
+
         let is_doomed =
             !contents.edges.is_empty() && contents.edges.iter().all(|link| graph.blocks[link.target].is_cold);
         let is_pad = graph.node(contents.insts[0]).opcode == Opcode::LandingPad;
-        graph.blocks[block].is_cold |= gives_up || is_doomed || is_pad;
+        graph.blocks[block].is_cold |= last.gives_up() || is_doomed || is_pad;
     }
 }
 

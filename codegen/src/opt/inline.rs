@@ -8,7 +8,8 @@ use super::graph::{Graph, Link, Values};
 use super::{Linked, Referent};
 use crate::entity::Entity;
 use crate::ir::{
-    Block, Constant, Function, InlinedCall, Inlining, Node, Opcode, Param, Personality, SlotData, Type, Value,
+    Block, Constant, Function, InlinedCall, Inlining, Node, Opcode, Param, Personality, SlotData, SlotKind,
+    Type, Value,
 };
 
 /// The size up to which a callee is inlined at an ordinary call, beyond the cost of its arguments.
@@ -55,11 +56,15 @@ pub(super) struct Callee {
     uses_context: bool,
     may_trap: bool,
     frame_bytes: u64,
+    /// Its instructions, less those that only leave through an exit.
+    size: usize,
+    /// If it can be replaced, the assumption that this is still its body.
+    unreplaced: Option<Referent>,
 }
 
 impl Callee {
     /// Refuses a body that depends on having a frame of its own.
-    pub fn new(linked: Linked) -> Option<Self> {
+    pub fn new(linked: Linked, unreplaced: Option<Referent>) -> Option<Self> {
         use Opcode::{FrameAddress, ReturnAddress, StackAlloc, StackRestore, StackSave, TailCall, VaStart};
         let body = &*linked.body;
         let nodes = || body.insts.iter().map(|&inst| body.node(inst));
@@ -81,13 +86,16 @@ impl Callee {
         let copies = body.signature.params().iter().filter_map(struct_slot);
         let frame_bytes =
             body.slots().iter().copied().chain(copies).map(|slot| u64::from(slot.size + slot.align)).sum();
-        Some(Self { linked, uses_context, may_trap, frame_bytes })
+        let has_exits = body.slots().iter().any(|slot| slot.kind == SlotKind::ExitValues);
+        let counted = body.blocks().filter(|&block| !(has_exits && body.is_cold(block)));
+        let size = counted.map(|block| body.insts(block).len()).sum();
+        Some(Self { linked, uses_context, may_trap, frame_bytes, size, unreplaced })
     }
 }
 
 fn struct_slot(param: &Param) -> Option<SlotData> {
     let Param::Struct(layout) = param else { return None };
-    Some(SlotData { size: layout.size(), align: layout.align() })
+    Some(SlotData { size: layout.size(), align: layout.align(), kind: SlotKind::Plain })
 }
 
 pub(super) fn inline(graph: &mut Graph, callees: &FxHashMap<Referent, Option<Callee>>) {
@@ -180,7 +188,7 @@ impl<'a> Inliner<'a> {
     }
 
     fn pays(&self, call: Value, callee: &Callee, allowance: usize) -> bool {
-        let (size, args) = (callee.linked.body.instruction_count(), &self.graph.operands(call)[1..]);
+        let (size, args) = (callee.size, &self.graph.operands(call)[1..]);
         let constants = args.iter().filter(|&&arg| self.graph.node(arg).opcode.is_constant()).count();
         let leaf_bonus = if callee.linked.body.calls.is_empty() { LEAF_BONUS } else { 0 };
         let bonus = if allowance == COLD_SIZE { 0 } else { leaf_bonus + constants * CONSTANT_BONUS };
@@ -188,12 +196,12 @@ impl<'a> Inliner<'a> {
         let is_affordable = size <= allowance + args.len() + bonus
             && (self.size + size <= self.size_budget || size <= COLD_SIZE + args.len());
         (is_always || is_affordable)
-            && self.size + size <= MAX_SIZE
+            && self.size + callee.linked.body.instruction_count() <= MAX_SIZE
             && self.frame_growth + callee.frame_bytes <= MAX_FRAME_GROWTH * if is_always { 64 } else { 1 }
     }
 
     /// Copies a callee to the end of `block`, and gives the open block in which its caller goes on.
-    fn expand(&mut self, block: Block, call: Value, callee: &Callee, unwind: Option<Link>) -> Block {
+    fn expand(&mut self, mut block: Block, call: Value, callee: &Callee, unwind: Option<Link>) -> Block {
         let (graph, body) = (&mut *self.graph, &*callee.linked.body);
         self.size += body.instruction_count();
         self.frame_growth += callee.frame_bytes;
@@ -201,6 +209,10 @@ impl<'a> Inliner<'a> {
         let origin = graph.origin(call);
         let symbol =
             direct_callee(&graph.tables, graph.operands(call)[0]).expect("only direct calls are inlined");
+        let continuation = graph.add_block();
+        if let Some(assumption) = callee.unreplaced {
+            block = call_if_replaced(graph, block, call, assumption, continuation, unwind.clone());
+        }
         let mut args: Values = graph.operands(call)[1..].into();
         for (arg, param) in args.iter_mut().zip(body.signature.params()) {
             *arg = graph.resolve(*arg);
@@ -214,7 +226,6 @@ impl<'a> Inliner<'a> {
                 *arg = copy;
             }
         }
-        let continuation = graph.add_block();
         for result in graph.tables.results(call) {
             let param = graph.add_param(continuation, graph.ty(result));
             graph.replace(result, param);
@@ -230,4 +241,33 @@ impl<'a> Inliner<'a> {
         Cloner::new(graph, &callee.linked, Some(site)).copy_from_entry(block, &args);
         continuation
     }
+}
+
+/// Ends `block` with a check point whose other arm makes the call after all, and gives the block for the copy.
+fn call_if_replaced(
+    graph: &mut Graph,
+    block: Block,
+    call: Value,
+    assumption: Referent,
+    continuation: Block,
+    unwind: Option<Link>,
+) -> Block {
+    let [unchanged, replaced, returned] = [(); 3].map(|()| graph.add_block());
+    let (origin, symbol) = (graph.origin(call), graph.symbol(&"unreplaced".into(), assumption));
+    graph.append(block, Node::new(Opcode::Assume, None, &[]).with_immediate(symbol.0), origin);
+    graph.blocks[block].edges.extend([unchanged, replaced].map(|target| Link::new(target, Values::new())));
+    (graph.blocks[replaced].is_cold, graph.blocks[returned].is_cold) = (true, true);
+
+    // The call's own results are about to stand for the continuation's parameters, so it gets new ones.
+    let copy = graph.append(replaced, *graph.node(call), origin);
+    for result in graph.tables.results(call).skip(1) {
+        graph.add_node(*graph.node(result), origin);
+    }
+    let onward = Link::new(returned, Values::new());
+    match unwind {
+        Some(unwind) => graph.blocks[replaced].edges.extend([onward, unwind]),
+        None => graph.append_jump(replaced, onward),
+    }
+    graph.append_jump(returned, Link::new(continuation, graph.tables.results(copy).collect()));
+    unchanged
 }

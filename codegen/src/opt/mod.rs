@@ -54,6 +54,16 @@ pub trait Library {
 
     /// The contents of data that never changes.
     fn constant_bytes(&mut self, data: Referent) -> Option<&[u8]>;
+
+    /// If the function whose body was just given can be replaced, the assumption that it has not been since.
+    fn unreplaced(&mut self, _function: Referent) -> Option<Referent> {
+        None
+    }
+
+    /// Whether an assumption is invalid already.
+    fn is_invalid(&mut self, _assumption: Referent) -> bool {
+        false
+    }
 }
 
 /// The library that knows nothing.

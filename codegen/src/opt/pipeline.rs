@@ -10,6 +10,7 @@ use super::inline::{Callee, direct_callee, is_candidate};
 use super::{Library, Linked, Referent, Request};
 use crate::Pass::{self, *};
 use crate::entity::Entity;
+use crate::expand::{Use, expand};
 use crate::ir::{Function, IrError, Place, verify};
 use crate::{ExceptionModel, Trace};
 
@@ -51,7 +52,8 @@ pub fn optimize(
     }
     let usual = if is_prepared { &[] } else { SHRINKING }.iter().chain(SHAPING);
     let passes: Vec<_> = request.passes.map_or_else(|| usual.copied().collect(), <[_]>::to_vec);
-    optimizer.run(function, request, &passes, true)
+    let function = optimizer.expanded(function, Use::Optimizing);
+    optimizer.run(&function, request, &passes, true)
 }
 
 struct Optimizer<'a> {
@@ -72,6 +74,7 @@ impl Optimizer<'_> {
         while let Some((_, caller, next_call)) = path.last_mut() {
             let Some(call) = caller.body.calls.get(*next_call) else {
                 if let Some((Some(referent), function, _)) = path.pop() {
+                    let function = self.expanded(&function, Use::Inlining);
                     let prepared = self.run(
                         &function,
                         Request::default(),
@@ -79,7 +82,7 @@ impl Optimizer<'_> {
                         false,
                     )?;
                     self.library.keep(referent, prepared.clone());
-                    self.callees.insert(referent, Callee::new(prepared));
+                    self.callees.insert(referent, Callee::new(prepared, self.library.unreplaced(referent)));
                 }
                 continue;
             };
@@ -91,13 +94,25 @@ impl Optimizer<'_> {
             }
             let mut ready = None;
             match self.library.body(referent).filter(|callee| is_fit(&callee.body)) {
-                Some(prepared) if prepared.body.optimized.is_some() => ready = Callee::new(prepared),
+                Some(prepared) if prepared.body.optimized.is_some() => {
+                    ready = Callee::new(prepared, self.library.unreplaced(referent))
+                }
                 Some(plain) => path.push((Some(referent), plain, 0)),
                 None => {}
             }
             self.callees.insert(referent, ready);
         }
         Ok(())
+    }
+
+    fn expanded(&mut self, function: &Linked, purpose: Use) -> Linked {
+        let start = self.trace.start();
+        let Some(body) = expand(&function.body, purpose) else { return function.clone() };
+        self.trace.add_time(Expand, start);
+        if purpose == Use::Optimizing {
+            self.trace.print(Expand, || body.to_string());
+        }
+        Linked { body: Arc::new(body), referents: Arc::clone(&function.referents) }
     }
 
     /// If a pass gives up, starts again without it.

@@ -11,7 +11,7 @@ use super::graph::{Graph, Shape};
 use super::memory::{Extent, changes_unknown_memory, is_plain_access};
 use super::rules::{self, Rewritten};
 use super::{Library, Referent};
-use crate::analysis::Dominators;
+use crate::analysis::{Dominators, Incoming};
 use crate::entity::{Entity, EntityVec, Span};
 use crate::ir::{Block, Constant, Effect, Format, Node, Opcode, Type, Value};
 
@@ -71,6 +71,11 @@ impl Simplifier<'_> {
             && let Some(edge) = rules::taken_edge(self.graph, self.graph.node(terminator))
         {
             self.graph.keep_only_edge(block, edge);
+        } else if self.graph.node(terminator).opcode == Opcode::Assume
+            && self.library.is_invalid(self.graph.referents[self.graph.node(terminator).symbol().index()])
+        {
+            self.graph.keep_only_edge(block, 1);
+            self.memory.clear();
         }
         if !self.graph.blocks[block].edges.is_empty() {
             self.memory_after[block] = Some(Span::append(&mut self.memory_pool, self.memory.iter().copied()));
@@ -85,9 +90,16 @@ impl Simplifier<'_> {
             self.learn(self.graph.node(self.graph.terminator(only.from)).args[0], only.edge == 0);
         }
         self.memory.clear();
-        let mut states = incoming
-            .iter()
-            .map(|edge| self.memory_after[edge.from].unwrap_or_default().of(&self.memory_pool));
+        // An assumption fails because another thread is changing something.
+        let is_diverted = |edge: &Incoming| {
+            edge.edge == 1 && self.graph.node(self.graph.terminator(edge.from)).opcode == Opcode::Assume
+        };
+        let mut states = incoming.iter().map(|edge| {
+            self.memory_after[edge.from]
+                .filter(|_| !is_diverted(edge))
+                .unwrap_or_default()
+                .of(&self.memory_pool)
+        });
         self.memory.extend(states.next().unwrap_or_default());
         while let Some(other) = states.next().filter(|_| !self.memory.is_empty()) {
             self.memory.retain(|known| other.contains(known));

@@ -8,7 +8,7 @@ use super::graph::{Graph, Values};
 use super::merge_blocks::merge_blocks;
 use super::remove_dead_code::remove_dead_code;
 use super::simplify::simplify;
-use crate::ir::{Function, IrError, Name, Param, Place, Type, Value};
+use crate::ir::{Function, IrError, Name, Param, Place, Site, Type, Value};
 
 impl Function {
     /// A copy under another name, less what constants make unreachable. Calls that the function makes to
@@ -51,8 +51,29 @@ impl Function {
             None => remaining.next(),
         };
         let args: Values = self.signature.params().iter().zip(fixed).filter_map(argument).collect();
+        self.prune(graph, &args, None)
+    }
+
+    /// The function as it runs when it is called through an extra entry. It has the same sites. Not part of the
+    /// stable surface.
+    #[doc(hidden)]
+    pub fn entered_at(&self, id: u32, name: Name) -> Option<Self> {
+        let (site, types) = (0..).zip(&self.sites).find_map(|(index, site)| match site {
+            Site::Entry { id: other, types } if *other == id => Some((index, types)),
+            _ => None,
+        })?;
+        let mut graph = Graph::new(self, self.signature.for_entry(types));
+        graph.tables.name = name;
+        let params = graph.blocks[Self::ENTRY].params.clone();
+        let (own, extra) = params.split_at(self.signature.params().len());
+        Some(self.prune(graph, own, Some((site, extra.into()))))
+    }
+
+    fn prune(&self, mut graph: Graph, args: &[Value], entered: Option<(u32, Values)>) -> Self {
         let linked = Linked { body: Arc::new(self.clone()), referents: (0..self.symbols.len()).collect() };
-        Cloner::new(&mut graph, &linked, None).copy_from_entry(Self::ENTRY, &args);
+        let mut cloner = Cloner::new(&mut graph, &linked, None);
+        cloner.entered = entered;
+        cloner.copy_from_entry(Self::ENTRY, args);
         merge_blocks(&mut graph);
         simplify(&mut graph, &mut ());
         merge_blocks(&mut graph);

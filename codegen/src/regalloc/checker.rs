@@ -10,8 +10,10 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use crate::machine::roots::is_ref;
 use crate::machine::{
-    Class, Listing, MachineEdge, MachineFunction, MachineInst, Move, OpInfo, Operand, Reg, RegSet, slots_in,
+    Class, Listing, MachineEdge, MachineFunction, MachineInst, Move, OpInfo, Operand, Reg, RegSet, Root,
+    slots_in,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -100,6 +102,9 @@ impl Run<'_> {
         for fixed in site.uses.of(&self.function.fixed_pool) {
             self.expect(fixed.reg.into(), fixed.value)?;
         }
+        if site.collects {
+            self.collect(site.roots.of(&self.function.roots))?;
+        }
         let first_input = after.operands[1].as_reg().map_or(RegSet::EMPTY, RegSet::from);
         let mut taken = site.clobbers;
         for slot in slots_in(info.defs) {
@@ -116,6 +121,19 @@ impl Run<'_> {
         self.clobber(site.clobbers | RegSet::of(&self.listing.registers.scratch));
         for fixed in site.defs.of(&self.function.fixed_pool) {
             self.write(fixed.reg.into(), fixed.value.class(), smallvec![fixed.value]);
+        }
+        Ok(())
+    }
+
+    /// A collector moves everything, and mends only the roots.
+    fn collect(&mut self, roots: &[Root]) -> Result<(), String> {
+        roots.iter().try_for_each(|root| self.expect(root.slot, root.value))?;
+        let mended: Vec<_> = roots.iter().flat_map(|root| self.places(root.slot, Class::Word)).collect();
+        if (1..mended.len()).any(|index| mended[..index].contains(&mended[index])) {
+            return Err("two roots share a slot, which a collector would move twice".into());
+        }
+        for (_, names) in self.state.0.iter_mut().filter(|(place, _)| !mended.contains(place)) {
+            names.retain(|name| !is_ref(self.listing.source, *name));
         }
         Ok(())
     }

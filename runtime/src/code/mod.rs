@@ -11,8 +11,8 @@ mod tripwire;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use stub::resolve;
 pub use stub::{Resolver, Stub};
-pub(crate) use stub::{resolve, stub_context};
 pub use tripwire::Tripwire;
 
 use crate::fork::{Guard, Lock};

@@ -56,6 +56,16 @@ impl CodeSpace {
         }
         Ok(stub)
     }
+
+    /// What the stub whose slot is at this address was made with, if it is one of this space.
+    ///
+    /// # Safety
+    /// The stub is alive.
+    pub(crate) unsafe fn stub_context(&self, slot: usize) -> Option<usize> {
+        // SAFETY: a slot lives as long as its stub.
+        let slot = unsafe { &*ptr::with_exposed_provenance::<Slot>(slot) };
+        ptr::eq(slot.space(), &*self.0).then(|| slot.context())
+    }
 }
 
 impl Stub {
@@ -116,15 +126,6 @@ impl fmt::Debug for Stub {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Stub({:#x})", self.address())
     }
-}
-
-/// What the stub whose slot is at this address was made with.
-///
-/// # Safety
-/// The stub is alive.
-pub(crate) unsafe fn stub_context(slot: usize) -> usize {
-    // SAFETY: a slot lives as long as its stub.
-    unsafe { &*ptr::with_exposed_provenance::<Slot>(slot) }.context()
 }
 
 /// What the resolver calls, between saving and restoring registers. Gives the address to go on to.

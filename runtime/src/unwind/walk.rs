@@ -4,8 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::abi::{self, Context, Reason};
-use crate::arch;
-use crate::code::stub_context;
+use crate::{CodeSpace, arch};
 
 /// A call in progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,14 +60,14 @@ impl Frame {
 }
 
 impl WaitingCall {
-    /// What the stub was made with.
+    /// What the stub was made with, if it is one of this space.
     ///
     /// # Safety
     /// The call is still waiting.
-    pub unsafe fn context(self) -> usize {
+    pub unsafe fn context(self, space: &CodeSpace) -> Option<usize> {
         let saved = self.frame.wrapping_add_signed(arch::SAVED_SLOT);
         // SAFETY: the resolver keeps the address of the stub's slot there.
-        unsafe { stub_context(ptr::with_exposed_provenance::<usize>(saved).read()) }
+        unsafe { space.stub_context(ptr::with_exposed_provenance::<usize>(saved).read()) }
     }
 
     /// Where the resolver keeps the general argument register with this number in an instruction.

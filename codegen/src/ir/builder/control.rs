@@ -14,7 +14,7 @@ use crate::ir::{
 /// A block and the arguments for its parameters. Write `block` or `(block, &[a, b])`.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockCall<'a> {
-    block: Block,
+    pub(super) block: Block,
     args: &'a [Value],
 }
 
@@ -126,12 +126,8 @@ impl Builder {
 
     /// Returns from the function.
     pub fn ret(&mut self, results: &[Value]) {
-        let [low, high] = u16::try_from(results.len()).unwrap_or(u16::MAX).to_le_bytes();
         let list = self.value_list(results);
-        self.terminate(
-            Node::new(Opcode::Return, None, &[]).with_flags(low, high).with_immediate(list.start),
-            &[],
-        );
+        self.terminate(Node::with_list(Opcode::Return, list.start, results.len()), &[]);
     }
 
     /// Promises that control never gets here.
@@ -331,7 +327,7 @@ impl Builder {
         self.terminate(node, targets);
     }
 
-    fn terminate(&mut self, node: Node, targets: &[BlockCall<'_>]) -> Value {
+    pub(super) fn terminate(&mut self, node: Node, targets: &[BlockCall<'_>]) -> Value {
         let first_edge = self.next_edge();
         for target in targets {
             let edge = Edge { target: self.known_block(target.block), args: self.value_list(target.args) };
@@ -358,7 +354,7 @@ impl Builder {
     fn call_node(&mut self, opcode: Opcode, callee: Value, signature: &Signature, args: &[Value]) -> Node {
         let operands = Span { start: self.value_list(&[callee]).start, end: self.value_list(args).end };
         let index = self.function.calls.len() as u32;
-        self.function.calls.push(Call { signature: signature.clone(), operands, returns_twice: false });
+        self.function.calls.push(Call::new(signature.clone(), operands));
         Node::new(opcode, signature.results().first().map(|result| result.ty()), &[]).with_immediate(index)
     }
 

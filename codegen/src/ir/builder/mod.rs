@@ -2,18 +2,20 @@
 
 mod control;
 mod operations;
+mod speculation;
 mod variables;
 
 use rustc_hash::FxHashMap;
 
 pub use control::{BlockCall, Checked, Failure, Results};
+pub use speculation::SideExit;
 pub use variables::Variable;
 
 use super::function::BlockData;
 use super::limits::{MAX_BLOCKS, MAX_VALUES};
 use super::{
     Block, Constant, Function, Inlining, IrError, Name, Node, Opcode, Personality, Place, Position,
-    Signature, Slot, SlotData, Symbol, Tag, TagId, Type, Value,
+    Signature, Slot, SlotData, SlotKind, Symbol, Tag, TagId, Type, Value,
 };
 use crate::entity::{Entity, EntityVec, Groups, Span};
 
@@ -45,6 +47,7 @@ pub struct Builder {
     variables: variables::Variables,
     symbols: FxHashMap<Name, Symbol>,
     tags: FxHashMap<Tag, TagId>,
+    sites: speculation::SiteIndices,
     block_addresses: FxHashMap<Block, u64>,
     error: Option<IrError>,
 }
@@ -65,6 +68,7 @@ impl Builder {
             variables: variables::Variables::default(),
             symbols: FxHashMap::default(),
             tags: FxHashMap::default(),
+            sites: FxHashMap::default(),
             block_addresses: FxHashMap::default(),
             error: None,
         };
@@ -138,12 +142,7 @@ impl Builder {
 
     /// Gives the instructions that follow a position in the host's source.
     pub fn set_position(&mut self, position: Position) {
-        let next = self.next_value();
-        let positions = &mut self.function.positions;
-        positions.pop_if(|&mut (first, _)| first == next);
-        if positions.last().map_or_else(Position::default, |&(_, last)| last) != position {
-            positions.push((next, position));
-        }
+        self.function.set_position(position);
     }
 
     /// Says whether the optimiser should copy this function into its callers.
@@ -197,7 +196,7 @@ impl Builder {
 
     /// The address of a new stack slot, whose contents are at first unspecified.
     pub fn stack_slot(&mut self, size: u32, align: u32) -> Value {
-        let slot: Slot = self.function.slots.push(SlotData { size, align });
+        let slot: Slot = self.function.slots.push(SlotData { size, align, kind: SlotKind::Plain });
         self.constant(Type::I64, Constant::Slot(slot))
     }
 

@@ -24,7 +24,7 @@ pub(super) fn operand(opcode: Opcode, index: usize) -> Implied {
         (Format::Fixed(operands, _), _) => {
             operands.get(index).map_or(Implied::Nothing, |&ty| Implied::Fixed(ty))
         }
-        (Format::StackAlloc | Format::VaArg, _) => Implied::Fixed(Type::I64),
+        (Format::StackAlloc | Format::VaArg | Format::InlineCache, _) => Implied::Fixed(Type::I64),
         _ => Implied::Shared,
     }
 }
@@ -35,8 +35,10 @@ pub(super) fn result(opcode: Opcode) -> Implied {
     match (opcode, opcode.format()) {
         (Promote, _) => Implied::Fixed(Type::F64),
         (Demote, _) => Implied::Fixed(Type::F32),
-        (IntToRef, _) => Implied::Fixed(Type::Ref),
-        (RefToInt, _) | (_, Format::StackAlloc | Format::ThreadLocal) => Implied::Fixed(Type::I64),
+        (IntToRef, _) | (_, Format::Embedded) => Implied::Fixed(Type::Ref),
+        (RefToInt, _) | (_, Format::StackAlloc | Format::ThreadLocal | Format::InlineCache) => {
+            Implied::Fixed(Type::I64)
+        }
         (_, Format::IntCompare | Format::FloatCompare | Format::StackCheck) => Implied::Fixed(Type::I8),
         (_, Format::Fixed(_, &[ty, ..])) => Implied::Fixed(ty),
         _ if has_shared_result(opcode) => Implied::Shared,
@@ -67,9 +69,9 @@ pub(super) fn listed_operands(opcode: Opcode) -> usize {
     use Format::*;
     match opcode.format() {
         Floating | Load | AtomicLoad | Fence | StackCheck | ThreadLocal | Call | LandingPad | Trap | Jump
-        | Return => 0,
+        | Return | Embedded | Poll | Entry | Assume | Exit => 0,
         IntUnary | FloatUnary | Convert | Store | AtomicStore | AtomicRmw | StackAlloc | VaArg | TrapIf
-        | Branch | Switch => 1,
+        | Branch | Switch | InlineCache => 1,
         IntBinary | Division | Shift | Overflow | IntCompare | FloatBinary | FloatCompare | AtomicCas => 2,
         FloatTernary | Select => 3,
         Fixed(operands, _) => operands.len(),

@@ -9,6 +9,7 @@ mod dominance;
 mod exceptions;
 mod operations;
 mod signature;
+mod sites;
 
 pub(crate) use dominance::{Definition, definitions};
 pub(crate) use signature::check_signature;

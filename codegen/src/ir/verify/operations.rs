@@ -55,7 +55,7 @@ impl Inst<'_> {
                 check_alignment(node.align()).map_err(|message| fault(Place::Inst(self.inst), message))?;
                 self.expect(first, Type::I64)
             }
-            Format::StackCheck => {
+            Format::StackCheck | Format::Poll => {
                 self.require(self.function.signature.context().is_some(), "needs a context parameter")
             }
             Format::VaArg => {
@@ -71,7 +71,10 @@ impl Inst<'_> {
                 let results = self.function.signature.results().iter().map(Param::ty);
                 self.expect_list(self.function.operands(self.inst), results, "the function returns")
             }
-            Format::ThreadLocal | Format::Trap | Format::Jump => Ok(()),
+            Format::InlineCache => self.expect(first, Type::I64),
+            Format::Exit => self.check_exit(),
+            Format::Entry => self.check_entry(),
+            Format::ThreadLocal | Format::Embedded | Format::Trap | Format::Jump | Format::Assume => Ok(()),
             Format::Floating => Err(self.fault("is no instruction")),
         }
     }

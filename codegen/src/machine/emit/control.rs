@@ -1,10 +1,11 @@
 //! Lays out blocks, and emits the jumps and moves between them.
 
-use super::{Detour, Emitter, Flexible, Invoke, Label, Origin};
-use crate::ir::{Position, TrapCode};
+use super::{Comparison, Detour, Emitter, Flexible, Invoke, Label, Origin};
+use crate::ir::{Position, Symbol, TrapCode, Type};
 use crate::machine::{
-    Class, MachineBlock, MachineEdge, MachineInst, Move, OpInfo, Operand, SharedOp, Target,
+    Class, MachineBlock, MachineEdge, MachineInst, Memory, Move, OpInfo, Operand, SharedOp, Target,
 };
+use crate::{RelocationKind, RelocationTarget};
 
 /// Stands for the block after the last.
 const NO_BLOCK: u32 = u32::MAX;
@@ -56,6 +57,8 @@ impl<T: Target> Emitter<'_, T> {
             } else if info.has(OpInfo::BRANCH) {
                 let label = self.trap_label(TrapCode::from_number(inst.immediate as u32));
                 T::branch(self, inst, true, label);
+            } else if inst.is(SharedOp::Call) {
+                self.emit_call(inst);
             } else if inst.op < SharedOp::Copy.into() || inst.op > SharedOp::Unreachable.into() {
                 T::encode(self, inst);
             } else if inst.is(SharedOp::Copy) && inst.operands[0] != inst.operands[1] {
@@ -85,6 +88,7 @@ impl<T: Target> Emitter<'_, T> {
             None => self.emit_branch(inst, first, next),
             Some(SharedOp::Jump) => self.take_edge(first, next),
             Some(SharedOp::Switch) => self.emit_switch(block, inst),
+            Some(SharedOp::CheckPoint) => self.emit_check_point(inst, first, next),
             Some(SharedOp::Call) => self.emit_final_call(block, inst, next),
             Some(SharedOp::Trap) => {
                 T::trap(self, TrapCode::from_number(inst.immediate as u32), self.origin.position)
@@ -119,10 +123,30 @@ impl<T: Target> Emitter<'_, T> {
         self.take_edge(first + u32::from(!is_true_in_line), next);
     }
 
+    fn emit_check_point(&mut self, inst: &MachineInst, first: u32, next: u32) {
+        let (flag, invalid) = (inst.operands[0], self.edge_label(first + 1));
+        if flag == Operand::NONE {
+            let (len, assumption) = (T::check_point(self, invalid), Symbol(inst.immediate as u32));
+            // The label stands in for the jump until its offset is known.
+            self.relocate_last(
+                len,
+                RelocationKind::CheckPoint(invalid.0),
+                RelocationTarget::Symbol(assumption),
+            );
+        } else {
+            let scratch = T::registers(self.subtarget).scratch[Class::Word as usize];
+            T::encode_move(self, Move { to: scratch.into(), from: flag, class: Class::Word }, false);
+            let load = MachineInst::new(SharedOp::Load, Type::I8, [scratch.into()]);
+            T::encode(self, &load.with_memory(Memory::at(scratch, 0)));
+            T::branch_on_constant(self, Type::I32, scratch, Comparison::UnsignedAtLeast, 1, invalid);
+        }
+        self.take_edge(first, next);
+    }
+
     /// Emits a call that ends its block: one with an unwind edge, or one that never returns.
     fn emit_final_call(&mut self, block: &MachineBlock, inst: &MachineInst, next: u32) {
         let start = self.asm.mark();
-        T::encode(self, inst);
+        self.emit_call(inst);
         if let Some(unwind) = block.edges.range().last()
             && let Some(pad) = self.function.blocks[self.function.edges[unwind].target as usize].landing_pad
         {

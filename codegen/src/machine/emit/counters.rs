@@ -1,6 +1,7 @@
 //! Emits the counters of fast code, and what happens when one runs out; see [`Counting`].
 
 use super::{Comparison, Emitter, Label};
+use crate::CallKind;
 use crate::ir::Type;
 use crate::machine::{Class, Counting, MachineInst, Memory, Move, Operand, Reg, SharedOp, Target};
 
@@ -35,7 +36,7 @@ impl<T: Target> Emitter<'_, T> {
             return;
         };
         self.asm.bind(labels.hot_entry);
-        self.encode_site(SharedOp::TailCall, counting.hot_entry);
+        T::encode(self, &at_site(SharedOp::TailCall, counting.hot_entry));
         if !counting.headers.is_empty() {
             self.asm.bind(labels.hot_loop);
             self.emit_hot_loop(counting);
@@ -50,7 +51,7 @@ impl<T: Target> Emitter<'_, T> {
         self.access_saves(counting, SharedOp::Store);
         self.move_word(second, scratch.into());
         self.move_word(first, counting.profile);
-        self.encode_site(SharedOp::Call, counting.hot_loop);
+        self.emit_call(&at_site(SharedOp::Call, counting.hot_loop));
         let stay = self.asm.label();
         T::branch_on_constant(self, Type::I64, code, Comparison::Equal, 0, stay);
 
@@ -60,8 +61,8 @@ impl<T: Target> Emitter<'_, T> {
             let load = MachineInst::new(SharedOp::Load, Type::I64, [second.into()]);
             T::encode(self, &load.with_memory(Memory::at(Operand::LOCALS, context)));
         }
-        self.encode_site(SharedOp::Call, counting.rest);
-        self.encode_site(SharedOp::Return, counting.rest);
+        self.emit_call_as(CallKind::MovedLoop, &at_site(SharedOp::Call, counting.rest));
+        T::encode(self, &at_site(SharedOp::Return, counting.rest));
 
         self.asm.bind(stay);
         self.move_word(scratch, number.into());
@@ -92,8 +93,8 @@ impl<T: Target> Emitter<'_, T> {
     fn move_word(&mut self, to: Reg, from: Operand) {
         T::encode_move(self, Move { to: to.into(), from, class: Class::Word }, false);
     }
+}
 
-    fn encode_site(&mut self, op: SharedOp, site: i32) {
-        T::encode(self, &MachineInst::new(op, Type::I64, []).with_immediate(site));
-    }
+fn at_site(op: SharedOp, site: i32) -> MachineInst {
+    MachineInst::new(op, Type::I64, []).with_immediate(site)
 }

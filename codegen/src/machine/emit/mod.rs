@@ -9,6 +9,7 @@ mod control;
 mod counters;
 mod exception_table;
 mod layout;
+mod safepoints;
 mod switch;
 
 use rustc_hash::FxHashMap;
@@ -21,6 +22,7 @@ use self::assembler::Mark;
 use self::counters::CounterLabels;
 use self::exception_table::CallSite;
 use self::layout::Layout;
+use self::safepoints::Safepoint;
 use super::{MachineFunction, Target};
 use crate::entity::Span;
 use crate::ir::{Function, IrError, Place, Position, TrapCode, Value};
@@ -79,6 +81,7 @@ pub(crate) struct EmitBuffers {
     /// Each loop's counter, and where the loop goes on if that has run out to no effect.
     resumptions: Vec<(usize, Label)>,
     invokes: Vec<Invoke>,
+    safepoints: Vec<Safepoint>,
 }
 
 /// Emits one function.
@@ -114,6 +117,7 @@ impl<'a, T: Target> Emitter<'a, T> {
         buffers.origins.clear();
         buffers.dispatches.clear();
         buffers.invokes.clear();
+        buffers.safepoints.clear();
         Self {
             asm,
             function,
@@ -183,10 +187,17 @@ impl<'a, T: Target> Emitter<'a, T> {
     fn write_tables(&self, output: &mut CompiledFunction) {
         let (asm, buffers) = (&self.asm, &*self.buffers);
         output.relocations.clear();
-        output.relocations.extend(buffers.relocations.iter().map(|&(mark, relocation)| Relocation {
-            offset: asm.offset_of(mark) - relocation.offset,
-            ..relocation
+        output.relocations.extend(buffers.relocations.iter().map(|&(mark, relocation)| {
+            let offset = asm.offset_of(mark) - relocation.offset;
+            let kind = match relocation.kind {
+                RelocationKind::CheckPoint(label) => RelocationKind::CheckPoint(T::diversion(
+                    asm.offset_of_label(Label(label)).wrapping_sub(offset) as i32,
+                )),
+                kind => kind,
+            };
+            Relocation { offset, kind, ..relocation }
         }));
+        self.write_stack_map(&mut output.stack_map);
         output.positions.clear();
         output.inline_frames.clear();
         for &(mark, Origin { position, frame }) in &buffers.origins {

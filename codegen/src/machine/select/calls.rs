@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::entity::{Entity, Span};
-use crate::ir::{Convention, Node, Opcode, Param, Personality, Signature, Type, Value};
+use crate::ir::{Convention, Node, Opcode, Param, Personality, Signature, Slot, SlotKind, Type, Value};
 use crate::machine::{
-    Assignment, Fixed, Location, MachineInst, Memory, Operand, Placement, RegSet, SharedOp, Site,
-    StructResult, Target,
+    Assignment, Fixed, Location, MachineInst, Memory, Operand, Placement, SharedOp, Site, StructResult,
+    Target,
 };
 use crate::{ExceptionModel, Helper, RelocationTarget};
 
@@ -23,7 +23,8 @@ impl<T: Target> Selector<'_, T> {
                 Convention::Cold if opcode == Opcode::Call => assignment.scalar_regs(),
                 _ => all - selector.registers.callee_saved,
             };
-            site.returns_twice = call.returns_twice;
+            (site.returns_twice, site.collects) = (call.returns_twice, call.collects);
+            site.exit_values = selector.exit_values(inst);
             selector.output.frame.has_second_returns |= call.returns_twice;
             if opcode == Opcode::Call {
                 site.defs = selector.define_results(inst, assignment);
@@ -39,6 +40,14 @@ impl<T: Target> Selector<'_, T> {
                 selector.store_struct_result(inst, assignment, site.defs);
             }
         });
+    }
+
+    /// Where the values are, if a call is to the handler of an exit.
+    #[inline]
+    fn exit_values(&self, call: Value) -> Option<i32> {
+        let last = self.node(*self.source.operands(call).last()?);
+        let slot = (last.opcode == Opcode::SlotAddress).then_some(Slot(last.immediate))?;
+        (self.source.slots[slot].kind == SlotKind::ExitValues).then(|| self.buffers.slots[slot].offset)
     }
 
     /// Takes the results of an `invoke`, at the start of the block to which it returns.
@@ -121,6 +130,15 @@ impl<T: Target> Selector<'_, T> {
                 defs: Span::append(&mut selector.output.fixed_pool, defs),
                 clobbers: selector.registers.all_allocatable() - selector.registers.callee_saved,
                 target: Some(RelocationTarget::Helper(helper)),
+                // A debugger or an abort handler may walk the stack of an exception that nothing catches.
+                collects: matches!(
+                    helper,
+                    Helper::Throw
+                        | Helper::Resume
+                        | Helper::OwnResume
+                        | Helper::SjljThrow
+                        | Helper::SjljResume
+                ),
                 ..Site::default()
             };
             selector.push_site(MachineInst::new(SharedOp::Call, Type::I64, []), site);
@@ -198,12 +216,10 @@ impl<T: Target> Selector<'_, T> {
         }
         Site {
             uses: self.take_fixed(first_fixed),
-            defs: Span::default(),
-            clobbers: RegSet::EMPTY,
             target: is_direct.then(|| RelocationTarget::Symbol(node.symbol())),
             stack_bytes: assignment.stack_bytes,
             callee_pops: Assignment::callee_pops(signature),
-            returns_twice: false,
+            ..Site::default()
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Selector;
 use crate::entity::{Entity, Span};
-use crate::ir::{Convention, Opcode, Param, Slot, Type, Value};
+use crate::ir::{Convention, Opcode, Param, Slot, SlotKind, Type, Value};
 use crate::machine::{
     Assignment, Class, Fixed, Location, MachineInst, Memory, Operand, Placement, RegSet, SharedOp, Site,
     StructResult, Target,
@@ -124,6 +124,19 @@ impl<T: Target> Selector<'_, T> {
             self.source.slots().iter().enumerate().filter(|(_, slot)| slot.align > LOCALS_ALIGN)
         {
             self.define_over_aligned(self.buffers.slots[Slot::new(index)].base, slot.size, slot.align);
+        }
+        if self.output.has_refs {
+            self.clear_root_slots();
+        }
+    }
+
+    fn clear_root_slots(&mut self) {
+        for (index, slot) in
+            self.source.slots().iter().enumerate().filter(|(_, slot)| slot.kind == SlotKind::Roots)
+        {
+            let memory = self.buffers.slots[Slot::new(index)];
+            self.output.root_slots.push((memory.offset, slot.size / 8));
+            self.fill_bytes(memory, 0, slot.size);
         }
     }
 

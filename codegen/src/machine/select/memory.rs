@@ -158,8 +158,17 @@ impl<T: Target> Selector<'_, T> {
             return self.call_helper(Helper::MemSet, &args, &[]);
         };
         let to = self.shared_address(to);
+        self.fill_bytes(to, byte as u8, bytes);
+    }
+
+    pub(super) fn fill_bytes(&mut self, to: Memory, byte: u8, bytes: u32) {
+        if bytes > INLINE_BYTES {
+            let args =
+                [self.pointer(to), self.bits(Type::I32, byte.into()), self.bits(Type::I64, bytes.into())];
+            return self.call_helper(Helper::MemSet, &args, &[]);
+        }
         let widest = if byte == 0 && bytes >= Type::V128.bytes() { Type::V128 } else { Type::I64 };
-        let (pattern, bits) = (self.temporary(Class::of(widest)), u64::from_ne_bytes([byte as u8; 8]));
+        let (pattern, bits) = (self.temporary(Class::of(widest)), u64::from_ne_bytes([byte; 8]));
         let constant = self.bits(widest, bits);
         self.copy(pattern, constant);
         chunks(bytes, widest).for_each(|(ty, offset)| self.store(ty, pattern, to.plus(offset)));

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::analysis::BlockOrder;
 use crate::entity::{Entity, EntityVec, Span};
-use crate::ir::{Block, Effect, Function, IrError, Node, Opcode, Place, Slot, Type, Value};
+use crate::ir::{Block, Effect, Function, IrError, Node, Opcode, Place, Slot, SlotKind, Type, Value};
 use crate::{Helper, RelocationTarget, Subtarget};
 
 /// The second input of an arithmetic operation.
@@ -101,6 +101,8 @@ pub(crate) fn select<T: Target>(
     let frequencies = source.optimized.as_ref().map(|optimized| &optimized.frequencies[..]);
     let frequencies = frequencies.filter(|frequencies| frequencies.len() == source.edges.len());
     output.has_frequencies = frequencies.is_some();
+    output.has_refs = source.nodes.iter().any(|node| node.ty == Some(Type::Ref))
+        || source.slots.iter().any(|slot| slot.kind == SlotKind::Roots);
     buffers.needed.reset(source.value_count(), false);
     buffers.own.clear();
     let refuse = |message: String| IrError::new(source, Place::Function, message);
@@ -130,6 +132,9 @@ pub(crate) fn select<T: Target>(
     }
     if output.virtual_count.max(output.constants.len()) > Operand::INDEX_LIMIT {
         return Err(refuse(format!("the function needs more than {} machine values", Operand::INDEX_LIMIT)));
+    }
+    if output.has_refs {
+        super::roots::find_roots(source, output, T::OPS).map_err(refuse)?;
     }
     spread_coldness(output);
     if output.has_frequencies {
@@ -256,9 +261,9 @@ impl<'a, T: Target> Selector<'a, T> {
             }
         }
         let last = source.node(source.terminator(block)).opcode;
-        let gives_up = matches!(last, Opcode::Unreachable | Opcode::Trap | Opcode::Throw | Opcode::Resume);
+
         let output = &mut self.output.blocks[position];
-        output.is_cold = source.is_cold(block) || gives_up || landing_pad.is_some();
+        output.is_cold = source.is_cold(block) || last.gives_up() || landing_pad.is_some();
         output.has_one_predecessor = predecessor.is_some();
         output.landing_pad = landing_pad;
     }
@@ -313,6 +318,7 @@ impl<'a, T: Target> Selector<'a, T> {
             // `select_opening` defines a pad's results.
             Opcode::LandingPad => {}
             Opcode::Jump => self.push(plain(SharedOp::Jump)),
+            Opcode::Assume => self.select_check_point(node),
             Opcode::Switch | Opcode::IndirectBranch => {
                 let ty = if self.source.ty(a) == Type::I64 { Type::I64 } else { Type::I32 };
                 let operands = [self.temporary(Class::Word), self.extended(a, false, ty)];
@@ -325,6 +331,17 @@ impl<'a, T: Target> Selector<'a, T> {
             Opcode::Unreachable => self.push(plain(SharedOp::Unreachable)),
             _ => T::select(self, inst, node),
         }
+    }
+
+    fn select_check_point(&mut self, node: &Node) {
+        let flag = match self.subtarget.is_patchable() {
+            true => Operand::NONE,
+            false => self
+                .constant(Class::Word, MachineConstant::Linked(RelocationTarget::Symbol(node.symbol()), 0)),
+        };
+        self.push(
+            MachineInst::new(SharedOp::CheckPoint, Type::I8, [flag]).with_immediate(node.immediate as i32),
+        );
     }
 
     fn select_stack(&mut self, inst: Value, node: &Node) {

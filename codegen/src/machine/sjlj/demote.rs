@@ -3,23 +3,27 @@
 //! Such a value is stored where it is defined, and loaded at each use that its definition no longer
 //! dominates. Its other uses keep it in a register: no path to them from the definition goes through the
 //! dispatch block, or there would be one from the entry too.
+//!
+//! A `ref` always goes through a root slot. A collector must see it at any call that may throw back to a
+//! `setjmp` at which it was live, and no edge shows that.
 
-use super::edit::Editor;
 use crate::analysis::{Dominators, Predecessors};
 use crate::entity::EntityVec;
+use crate::ir::edit::Editor;
 use crate::ir::verify::{Definition, definitions};
-use crate::ir::{Address, Block, Edge, Function, Node, Value};
+use crate::ir::{Address, Block, Edge, Function, Node, SlotKind, Type, Value};
 
 pub(super) fn demote(function: &Function) -> Function {
     let dominators = Dominators::new(function, &Predecessors::new(function));
-    let reach = Reach { definitions: definitions(function), dominators };
+    let reach = Reach { function, definitions: definitions(function), dominators };
     let mut editor = Editor::new(function.clone());
     let mut homes = EntityVec::<Value, Option<Address>>::filled(function.value_count(), None);
     for block in function.blocks() {
         for (position, value) in uses(function, block) {
             if reach.misses(value, block, position) && homes[value].is_none() {
-                let bytes = function.ty(value).bytes();
-                homes[value] = Some(Address::from(editor.slot(bytes, bytes)).with_volatile(true));
+                let (bytes, is_ref) = (function.ty(value).bytes(), function.ty(value) == Type::Ref);
+                let slot = editor.slot(bytes, bytes, if is_ref { SlotKind::Roots } else { SlotKind::Plain });
+                homes[value] = Some(Address::from(slot).with_volatile(true));
             }
         }
     }
@@ -65,17 +69,19 @@ fn uses(function: &Function, block: Block) -> impl Iterator<Item = (usize, Value
     operands.chain(args).flat_map(|(position, values)| values.iter().map(move |&value| (position, value)))
 }
 
-struct Reach {
+struct Reach<'a> {
+    function: &'a Function,
     definitions: EntityVec<Value, Definition>,
     dominators: Dominators,
 }
 
-impl Reach {
-    /// Whether control can get to this instruction of `block` without defining `value`.
+impl Reach<'_> {
+    /// Whether control can get to this instruction of `block` without defining `value`, or that is a `ref`.
     fn misses(&self, value: Value, block: Block, position: usize) -> bool {
-        let definition = self.definitions[value];
+        let (definition, node) = (self.definitions[value], self.function.node(value));
         self.dominators.is_reachable(block)
             && match definition.block == block {
+                _ if node.ty == Some(Type::Ref) => !node.opcode.is_constant(),
                 true => definition.after as usize > position,
                 false => !self.dominators.dominates(definition.block, block),
             }

@@ -21,15 +21,14 @@
 //! alone which values must come through memory.
 
 mod demote;
-mod edit;
 
 use rustc_hash::FxHashMap;
 
-use self::edit::Editor;
-use crate::entity::{Entity, Span};
+use crate::entity::Entity;
+use crate::ir::edit::Editor;
 use crate::ir::{
-    Address, Block, Call, Case, Clause, Constant, Edge, Effect, Function, IntCondition, IrError, Name, Node,
-    Opcode, Personality, Place, Signature, Symbol, Tag, Type, Value,
+    Address, Block, Case, Clause, Constant, Edge, Effect, Function, IntCondition, IrError, Name, Node,
+    Opcode, Personality, Place, Signature, SlotKind, Symbol, Tag, Type, Value,
 };
 use crate::{CompiledFunction, Helper, RelocationTarget};
 
@@ -113,7 +112,7 @@ impl<'a> Preparation<'a> {
         function.pads.clear();
         function.symbols.extend(HELPERS.map(|helper| helper.name().into()));
         let mut editor = Editor::new(function);
-        let (context, dispatch) = (editor.slot(SJLJ_CONTEXT.size, 16), editor.block());
+        let (context, dispatch) = (editor.slot(SJLJ_CONTEXT.size, 16, SlotKind::Plain), editor.block());
         editor.function.blocks[dispatch].cold = true;
         let symbols = source.symbols.iter().zip(source.symbols.keys()).collect();
         Self { source, editor, context, dispatch, sites: Vec::new(), symbols }
@@ -261,13 +260,9 @@ impl<'a> Preparation<'a> {
         let index = HELPERS.iter().take_while(|&&other| other != helper).count();
         let symbol = Symbol::new(self.source.symbols.len() + index);
         let callee = self.editor.constant(Type::I64, Constant::Symbol(symbol, 0));
-        let Function { calls, value_pool, .. } = &mut self.editor.function;
-        let node = Node::new(Opcode::Call, results.first().copied(), &[]).with_immediate(calls.len() as u32);
-        calls.push(Call {
-            signature: Signature::new(&[Type::I64], results),
-            operands: Span::append(value_pool, [callee, self.context]),
-            returns_twice: helper == Helper::SetJump,
-        });
+        let node = self.editor.call_node(callee, Signature::new(&[Type::I64], results), &[self.context]);
+        let call = &mut self.editor.function.calls[node.immediate as usize];
+        (call.returns_twice, call.collects) = (helper == Helper::SetJump, false);
         self.editor.push(node)
     }
 }

@@ -17,6 +17,7 @@ impl Graph {
         output.inlining = self.tables.inlining;
         output.symbols = self.tables.symbols.clone();
         output.tags = self.tables.tags.clone();
+        output.sites = self.tables.sites.clone();
         let count = self.instruction_count();
         output.insts.reserve(count);
         output.blocks.reserve(shape.blocks().len());
@@ -86,7 +87,7 @@ impl Packer<'_> {
                 node.immediate = self.output.calls.len() as u32;
                 self.output.calls.push(call);
             }
-            Opcode::Return => node.immediate = self.pack_list(tables.operands(inst)).start,
+            Opcode::Return | Opcode::Exit => node.immediate = self.pack_list(tables.operands(inst)).start,
             Opcode::Switch | Opcode::IndirectBranch => {
                 node.immediate = self.output.switches.len() as u32;
                 self.output.switches.push(tables.cases(inst).into());

@@ -86,6 +86,7 @@ impl Graph {
         let mut tables = Function::empty(model.name.clone(), signature.clone());
         tables.source_file = model.source_file.clone();
         tables.inlining = model.inlining;
+        tables.sites = model.sites.clone();
         let room = model.value_count() + model.value_count() / 4 + 8;
         tables.nodes.reserve(room);
         tables.calls.reserve(model.calls.len());

@@ -19,6 +19,13 @@ impl<P: Policy> Walk<'_, P> {
                 self.forget(reg);
             }
         }
+        for index in site.roots.range() {
+            let value = self.function.roots[index].value;
+            if let Some(reg) = self.values[value.index()].reg {
+                self.give_up(reg);
+            }
+            self.function.roots[index].slot = self.spill_slot(value);
+        }
         // Nothing outlives a return, and saving more registers for a cold call's sake would slow every entry.
         let is_last = !info.has(OpInfo::CALL) && site.defs.is_empty() && info.defs == 0;
         let refuges = match is_last {

@@ -97,6 +97,14 @@ impl Target for Aarch64 {
         emitter.jump(label);
     }
 
+    fn check_point(emitter: &mut Emitter, _: Label) -> u32 {
+        emitter.check_point()
+    }
+
+    fn diversion(distance: i32) -> u32 {
+        encode::jump_over(distance)
+    }
+
     #[inline]
     fn branch(emitter: &mut Emitter, inst: &MachineInst, when: bool, label: Label) {
         emitter.branch(inst, when, label);

@@ -96,6 +96,15 @@ impl Target for X86_64 {
         emitter.jump(label);
     }
 
+    fn check_point(emitter: &mut Emitter, label: Label) -> u32 {
+        emitter.asm.put_flexible(encode::Relative::CheckPoint, label);
+        encode::JUMP_LEN
+    }
+
+    fn diversion(distance: i32) -> u32 {
+        0xe9 | (distance as u32).wrapping_sub(encode::JUMP_LEN) << 8
+    }
+
     #[inline]
     fn branch(emitter: &mut Emitter, inst: &MachineInst, when: bool, label: Label) {
         emitter.jump_if(ops::Condition::of(inst).negated_if(!when), label);

@@ -186,6 +186,7 @@ impl<'a> BodyParser<'a> {
         let first = match word.text {
             b"const" => Some(self.named_constant(stated)?),
             b"slot" => Some(self.builder.stack_slot(self.lexer.integer("a size")?, self.lexer.alignment(8)?)),
+            b"root_slot" => Some(self.builder.root_slot(self.lexer.integer("a number of roots")?)),
             b"position" | b"source" | b"inline" | b"personality" => self.directive(word).map(|()| None)?,
             _ => self.instruction(word, stated)?,
         };

@@ -41,7 +41,7 @@ impl BodyParser<'_> {
         Ok(None)
     }
 
-    fn target_after(&mut self, separator: &str) -> Result<Target> {
+    pub(super) fn target_after(&mut self, separator: &str) -> Result<Target> {
         self.lexer.expect(separator)?;
         self.target()
     }
@@ -123,6 +123,9 @@ impl BodyParser<'_> {
             }
             _ if self.lexer.eat("returns_twice")? => {
                 self.builder.call_returning_twice(callee, &signature, &args)
+            }
+            _ if self.lexer.eat("no_collection")? => {
+                self.builder.call_without_collection(callee, &signature, &args)
             }
             _ => self.builder.call(callee, &signature, &args),
         };

@@ -31,6 +31,15 @@ impl<'a> BodyParser<'a> {
             _ => 0,
         };
         let (operands, shared) = self.listed_operands(opcode, stated)?;
+        if let Format::InlineCache
+        | Format::Embedded
+        | Format::Poll
+        | Format::Entry
+        | Format::Assume
+        | Format::Exit = opcode.format()
+        {
+            return self.speculation(opcode, &operands);
+        }
         if opcode.is_terminator()
             || matches!(opcode.format(), Format::Call | Format::LandingPad | Format::TrapIf)
         {

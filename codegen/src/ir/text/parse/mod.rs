@@ -8,6 +8,7 @@ mod lexer;
 mod literal;
 mod operand;
 mod signature;
+mod speculation;
 
 use std::sync::Arc;
 

@@ -13,7 +13,7 @@ use crate::ir::text::TRAP_NAMES;
 use crate::ir::text::implied::{self, Implied};
 use crate::ir::{
     Address, Block, Case, Clause, Constant, Edge, Format, Function, Inlining, Opcode, Personality, Position,
-    Signature, Tag, TagId, TrapCode, Type, Value,
+    Signature, Site, SlotKind, Tag, TagId, TrapCode, Type, Value,
 };
 
 /// The function as `.fet` text, without the lines that a file needs around it.
@@ -56,7 +56,10 @@ impl<'a> FunctionPrinter<'a> {
             None => {}
         }
         for (index, slot) in function.slots().iter().enumerate() {
-            writeln!(f, "    %s{index} = slot {} align {}", slot.size, slot.align)?;
+            match slot.kind {
+                SlotKind::Roots => writeln!(f, "    %s{index} = root_slot {}", slot.size / 8)?,
+                _ => writeln!(f, "    %s{index} = slot {} align {}", slot.size, slot.align)?,
+            }
         }
         let mut position = Position::default();
         for block in function.blocks() {
@@ -142,8 +145,11 @@ impl<'a> FunctionPrinter<'a> {
             }
             Format::Fence => write!(f, " {}", node.ordering()),
             Format::StackAlloc => write!(f, " align {}", node.align()),
-            Format::StackCheck => write!(f, " {}", node.offset()),
-            Format::ThreadLocal => write!(f, " {}", global(self.function.symbol_name(node.symbol()))),
+            Format::StackCheck | Format::Poll => write!(f, " {}", node.offset()),
+            Format::InlineCache | Format::Embedded | Format::Entry | Format::Exit => self.site(f, inst),
+            Format::ThreadLocal | Format::Assume => {
+                write!(f, " {}", global(self.function.symbol_name(node.symbol())))
+            }
             Format::Trap | Format::TrapIf => write!(f, "{comma} {}", trap_code(node.trap_code())),
             Format::Call => self.call(f, inst),
             Format::LandingPad => write!(f, " {}", self.clauses(inst)),
@@ -156,7 +162,7 @@ impl<'a> FunctionPrinter<'a> {
         let separators: &[&str] = match self.function.node(inst).opcode() {
             Opcode::Switch | Opcode::IndirectBranch => return self.table(f, inst, edges),
             Opcode::Jump => &[" "],
-            Opcode::Branch => &[", ", ", "],
+            Opcode::Branch | Opcode::Assume => &[", ", ", "],
             Opcode::Invoke => &[" to ", " unwind "],
             Opcode::Throw => &[" unwind "],
             _ => &[],
@@ -219,7 +225,24 @@ impl<'a> FunctionPrinter<'a> {
         if !is_declared {
             write!(f, " as {signature}")?;
         }
+        flag("no_collection", !self.function.collects(inst) && !self.function.returns_twice(inst)).fmt(f)?;
         flag("returns_twice", self.function.returns_twice(inst)).fmt(f)
+    }
+
+    fn site(&self, f: &mut Formatter<'_>, inst: Value) -> fmt::Result {
+        match &self.function.sites()[self.function.site_index(inst)] {
+            Site::InlineCache(id) => write!(f, ", {id}"),
+            Site::Embedded(bits) => write!(f, " {}", number(Type::Ref, *bits)),
+            Site::Entry { id, types } => {
+                write!(f, " {id}({})", fmt::from_fn(|f| commas(f, types.iter(), |f, ty| ty.fmt(f))))
+            }
+            Site::Exit { id, is_linkable, .. } => {
+                write!(f, " {id}(")?;
+                commas(f, &self.function.operands(inst)[1..], |f, &value| self.operand(value, None).fmt(f))?;
+                write!(f, "){}", flag("linkable", *is_linkable))
+            }
+            Site::Poll => Ok(()),
+        }
     }
 
     fn clauses(&self, inst: Value) -> impl Display {

@@ -1,7 +1,7 @@
 //! Encodes jumps, calls and traps.
 
 use super::access::{Access, Address};
-use super::format::{B, Guard, Relative, Word};
+use super::format::{B, Guard, NOP, Relative, Word};
 use crate::ir::{Position, TrapCode, Type};
 use crate::machine::emit::{Comparison, JumpTable, Label, Literal};
 use crate::machine::{MachineInst, Reg, Site};
@@ -71,6 +71,11 @@ impl Emitter<'_> {
         // Under `bti`, a jump through the scratch register could enter any function as well.
         self.alu(Alu::Add, Type::I64, index, SCRATCH, index);
         self.transfer_through(JUMP, index);
+    }
+
+    pub(in crate::target::aarch64) fn check_point(&mut self) -> u32 {
+        self.put(NOP);
+        4
     }
 
     pub(super) fn call(&mut self, inst: &MachineInst) {

@@ -11,7 +11,7 @@ pub(super) const B: Word = Word(0x1400_0000);
 pub(super) const MOVZ: Word = Word(0x5280_0000);
 pub(super) const MOVK: Word = Word(0x7280_0000);
 const ADR: Word = Word(0x1000_0000);
-const NOP: Word = Word(0xd503_201f);
+pub(super) const NOP: Word = Word(0xd503_201f);
 
 /// The widths of the fields that hold a distance in words.
 const JUMP_BITS: u32 = 26;
@@ -143,6 +143,11 @@ pub(crate) enum Relative {
     Align,
 }
 
+/// The `b` that goes `distance` bytes.
+pub(crate) fn jump_over(distance: i32) -> u32 {
+    B.signed_field(0, JUMP_BITS, distance >> 2).0
+}
+
 impl Flexible for Relative {
     const ALIGN: Self = Self::Align;
 
@@ -189,7 +194,7 @@ impl Flexible for Relative {
             ]
         };
         match self {
-            Self::Jump => put(&[B.signed_field(0, JUMP_BITS, words)]),
+            Self::Jump => put(&[Word(jump_over(distance))]),
             Self::JumpIf(guard) if is_short => put(&[guard.over(words)]),
             Self::JumpIf(guard) => {
                 put(&[guard.negated_if(true).over(2), B.signed_field(0, JUMP_BITS, words - 1)])

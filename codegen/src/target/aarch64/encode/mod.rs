@@ -10,7 +10,7 @@ mod integer;
 mod memory;
 mod moves;
 
-pub(crate) use format::Relative;
+pub(crate) use format::{Relative, jump_over};
 pub(crate) use frame::Frame;
 
 use self::access::{Access, Address};

@@ -119,7 +119,15 @@ pub(crate) enum Relative {
     Align,
     /// Padding before a direct call or jump, so that its displacement lies within eight aligned bytes.
     PatchPadding,
+    /// A no-op as long as a jump, whose last byte is already that jump's. Idle prefixes put the four others within
+    /// eight aligned bytes, so that it stays one instruction.
+    CheckPoint,
 }
+
+/// The length of a jump with a 32-bit displacement.
+pub(crate) const JUMP_LEN: u32 = 5;
+/// The `cs` segment, which 64-bit code ignores.
+const IDLE_PREFIX: u8 = 0x2e;
 
 impl Flexible for Relative {
     const ALIGN: Self = Self::Align;
@@ -131,7 +139,8 @@ impl Flexible for Relative {
     #[inline]
     fn max_len(self) -> u32 {
         match self {
-            Self::Jump => 5,
+            Self::Jump => JUMP_LEN,
+            Self::CheckPoint => JUMP_LEN + 3,
             Self::JumpIf(_) => 6,
             Self::Displacement | Self::TableEntry(_) => 4,
             Self::Align => 15,
@@ -146,6 +155,8 @@ impl Flexible for Relative {
             Self::Align => at.wrapping_neg() % 16,
             Self::PatchPadding if (at + 1) % 8 <= 4 => 0,
             Self::PatchPadding => 8 - (at + 1) % 8,
+            Self::CheckPoint if at % 8 <= 4 => JUMP_LEN,
+            Self::CheckPoint => JUMP_LEN + 8 - at % 8,
             _ => self.max_len(),
         }
     }
@@ -161,6 +172,10 @@ impl Flexible for Relative {
             (Self::Displacement, _) => bytes.copy_from_slice(&[a, b, c, d]),
             (Self::TableEntry(index), _) => {
                 bytes.copy_from_slice(&label.wrapping_sub(at - 4 * index).to_le_bytes())
+            }
+            (Self::CheckPoint, len) => {
+                bytes.fill(IDLE_PREFIX);
+                bytes[len - JUMP_LEN as usize..].copy_from_slice(&[0x0f, 0x1f, 0x44, 0x00, d]);
             }
             (Self::Align | Self::PatchPadding, _) => {
                 bytes.chunks_mut(NOPS.len()).for_each(|chunk| chunk.copy_from_slice(NOPS[chunk.len() - 1]));

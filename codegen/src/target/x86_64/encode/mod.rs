@@ -9,7 +9,7 @@ mod integer;
 mod memory;
 mod moves;
 
-pub(crate) use format::Relative;
+pub(crate) use format::{JUMP_LEN, Relative};
 pub(crate) use frame::Frame;
 
 use self::format::{Form, Rm};

@@ -1,9 +1,11 @@
 //! Writes a function's blocks afresh. Its values keep their numbers, and so their source positions.
 
-use crate::entity::{Entity, Span};
-use crate::ir::{Block, Constant, Edge, Function, Node, Opcode, Position, SlotData, Type, Value};
+use crate::entity::Span;
+use crate::ir::{
+    Block, Call, Constant, Edge, Function, Node, Opcode, Position, Signature, SlotData, SlotKind, Type, Value,
+};
 
-pub(super) struct Editor {
+pub(crate) struct Editor {
     pub function: Function,
     current: Block,
 }
@@ -14,12 +16,13 @@ impl Editor {
         function.insts.clear();
         function.edges.clear();
         function.optimized.iter_mut().for_each(|optimized| optimized.frequencies.clear());
-        if function.positions.last().is_some_and(|&(_, last)| last != Position::default()) {
-            let next = Value::new(function.nodes.len());
-            function.positions.pop_if(|&mut (first, _)| first == next);
-            function.positions.push((next, Position::default()));
-        }
+        function.set_position(Position::default());
         Self { function, current: Function::ENTRY }
+    }
+
+    /// Gives the values that are made from now on a position.
+    pub fn set_position(&mut self, position: Position) {
+        self.function.set_position(position);
     }
 
     pub fn block(&mut self) -> Block {
@@ -40,9 +43,24 @@ impl Editor {
         self.value(Node::from_constant(ty, constant))
     }
 
+    pub fn number(&mut self, ty: Type, bits: u64) -> Value {
+        self.constant(ty, Constant::Bits(bits))
+    }
+
+    /// A `call` that is no value yet.
+    pub fn call_node(&mut self, callee: Value, signature: Signature, args: &[Value]) -> Node {
+        let Function { calls, value_pool, .. } = &mut self.function;
+        let node = Node::new(Opcode::Call, signature.results().first().map(|result| result.ty()), &[]);
+        calls.push(Call::new(
+            signature,
+            Span::append(value_pool, [callee].into_iter().chain(args.iter().copied())),
+        ));
+        node.with_immediate(calls.len() as u32 - 1)
+    }
+
     /// The address of a new stack slot.
-    pub fn slot(&mut self, size: u32, align: u32) -> Value {
-        let slot = self.function.slots.push(SlotData { size, align });
+    pub fn slot(&mut self, size: u32, align: u32, kind: SlotKind) -> Value {
+        let slot = self.function.slots.push(SlotData { size, align, kind });
         self.constant(Type::I64, Constant::Slot(slot))
     }
 
@@ -74,6 +92,21 @@ impl Editor {
         self.close(terminator, edges);
     }
 
+    pub fn jump(&mut self, target: Block, args: &[Value]) {
+        let edge = self.edge(target, args);
+        self.close_with(Node::new(Opcode::Jump, None, &[]), &[edge]);
+    }
+
+    pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
+        let edges = [if_true, if_false].map(|target| self.edge(target, &[]));
+        self.close_with(Node::new(Opcode::Branch, None, &[condition]), &edges);
+    }
+
+    pub fn ret(&mut self, results: &[Value]) {
+        let list = Span::append(&mut self.function.value_pool, results.iter().copied());
+        self.close_with(Node::with_list(Opcode::Return, list.start, results.len()), &[]);
+    }
+
     /// Takes `edge` if `condition` is not zero, and otherwise goes on in a new block.
     pub fn leave_if(&mut self, condition: Value, edge: Edge) {
         let next = self.block();
@@ -97,14 +130,9 @@ impl Editor {
             let operand = self.function.operands(inst)[index];
             let replacement = replace(self, operand);
             let function = &mut self.function;
-            let node = &mut function.nodes[inst];
-            *match node.opcode {
-                Opcode::Call | Opcode::TailCall | Opcode::Invoke => {
-                    let operands = function.calls[node.immediate as usize].operands;
-                    &mut function.value_pool[operands.start as usize + index]
-                }
-                Opcode::Return => &mut function.value_pool[node.immediate as usize + index],
-                _ => &mut node.args[index],
+            *match function.pooled_operands(inst) {
+                Some(operands) => &mut function.value_pool[operands.start as usize + index],
+                None => &mut function.nodes[inst].args[index],
             } = replacement;
         }
     }
