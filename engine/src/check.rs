@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind, Result, ir};
 pub(crate) fn check(body: &ir::Body, referents: &[Item]) -> Result<()> {
     let complaint = |inst| match body.node(inst).opcode() {
         Opcode::Call | Opcode::TailCall | Opcode::Invoke => wrong_convention(body, inst, referents),
+        Opcode::Assume => no_assumption(body, inst, referents),
         _ => None,
     };
     match body.blocks().find_map(|block| body.insts(block).iter().copied().find_map(complaint)) {
@@ -27,4 +28,10 @@ fn wrong_convention(body: &ir::Body, call: Value, referents: &[Item]) -> Option<
     let (used, declared) = (body.call_signature(call).convention(), callee.signature.convention());
     (used != declared)
         .then(|| format!("{:?} has the convention `{declared}`, and is called with `{used}`", callee.name))
+}
+
+fn no_assumption(body: &ir::Body, check_point: Value, referents: &[Item]) -> Option<String> {
+    let symbol = body.node(check_point).symbol();
+    (!matches!(referents[symbol.index()], Item::Assumption(_)))
+        .then(|| format!("{:?} is assumed, and is no assumption", body.symbol_name(symbol)))
 }

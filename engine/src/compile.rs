@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use fettle_codegen::Helper;
-use fettle_codegen::ir::{Body, Position, TrapCode};
+use fettle_codegen::ir::{Body, Position, SITES_SYMBOL, TrapCode};
 
 use crate::generate::{Obstacle, generate};
 use crate::record::{Bound, Definition, Stage};
@@ -286,6 +286,9 @@ pub(crate) fn find_symbols(
     let (module, names) = (function.module(), body.symbols());
     let find = |index: usize| {
         let name = &names[index];
+        if let Some(sites) = definition.sites.as_ref().filter(|_| **name == *SITES_SYMBOL) {
+            return Ok(Item::Sites(Arc::clone(sites)));
+        }
         let private = definition.origin.as_ref().and_then(|(scope, _)| scope.private.get(name));
         // A link that is in progress has published some of its names and not yet others.
         let after_link = || {

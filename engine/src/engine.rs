@@ -12,6 +12,7 @@ use crate::helpers::Helpers;
 use crate::queue::Queue;
 use crate::reclaim::{Fencing, Reclaimer};
 use crate::sharing::ModuleCache;
+use crate::sites::Embedders;
 use crate::statistics::{Counter, Counters};
 use crate::sync::{Mutex, gate};
 use crate::task::Task;
@@ -39,6 +40,7 @@ pub(crate) struct Core {
     pub helpers: Helpers,
     pub thunks: Thunks,
     pub versions: Versions,
+    pub embedders: Embedders,
     pub reclaimer: Reclaimer,
     pub budget: Option<Budget>,
     cache: Mutex<Weak<ModuleCache>>,
@@ -78,6 +80,7 @@ impl Engine {
             helpers: Helpers::new(),
             thunks: Thunks::default(),
             versions: Versions::default(),
+            embedders: Embedders::default(),
             cache: Mutex::default(),
         })))
     }

@@ -10,9 +10,11 @@ use crate::inlining::{Optimized, optimize};
 use crate::install::install;
 use crate::record::{Bound, Installed, Stage};
 use crate::statistics::Counter;
+use crate::symbols::Item;
 use crate::task::{Goal, Task};
 use crate::tiering::Profile;
 use crate::version::{Hold, Version};
+use crate::walk::Tables;
 use crate::{Error, Event, Function, Tier, Tiering, debug};
 
 /// A compiler that has seen more values than this is dropped, so that it does not keep its buffers.
@@ -159,6 +161,9 @@ impl Run<'_> {
     }
 
     fn emit(&mut self, bound: &Bound, counts: bool, inlined: Box<[Hold]>) -> Result<Arc<Version>, Obstacle> {
+        if bound.referents.iter().any(|item| matches!(item, Item::Assumption(_))) {
+            self.compiler.set_patchable(self.function.core().space.can_divert());
+        }
         let compiled = match counts {
             true => self.compiler.compile_counting(&bound.body, &mut self.trace)?,
             false => self.compiler.compile_traced(&bound.body, &mut self.trace)?,
@@ -169,7 +174,9 @@ impl Run<'_> {
         let profile = counts.then(|| Profile::new(self.function, &compiled.counted_loops)).transpose()?;
         let code = install(self.function, bound, compiled, profile.as_deref())?;
         let owner = Hold::new(&self.function.record, &self.function.module().0.core);
-        Ok(Version { code, _referents: Arc::clone(&bound.referents), profile, inlined, owner }.register())
+        let tables = Tables::new(bound, compiled);
+        Ok(Version { code, _referents: Arc::clone(&bound.referents), tables, profile, inlined, owner }
+            .register())
     }
 
     /// Sends calls to the code that `install` puts in, and retires what that gives.

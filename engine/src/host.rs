@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, ErrorKind, Function, Module, Result, Tier, Trap, ir};
+use crate::{CacheAnswer, CacheMiss, Error, ErrorKind, Function, Module, Result, TakenExit, Tier, Trap, ir};
 
 /// What the engine asks of the program that embeds it. Every method has a default.
 ///
@@ -30,6 +30,24 @@ pub trait Host: Send + Sync + 'static {
     /// Handles a trap. If this returns, the innermost [`Thread::enter`](crate::Thread::enter) takes the
     /// trap; if there is none, the process prints it and aborts.
     fn trap(&self, function: &Function, trap: Trap) {}
+
+    /// Handles a side exit of `function`, which then returns the exit's results. It may collect.
+    ///
+    /// If this gives `false`, the function traps with [`TrapCode::NO_HANDLER`](ir::TrapCode::NO_HANDLER).
+    fn exit(&self, function: &Function, exit: &TakenExit<'_>) -> bool {
+        false
+    }
+
+    /// Gives the value for a key that an inline cache of `function` lacks. It may collect.
+    ///
+    /// If this gives none, the function traps with [`TrapCode::NO_HANDLER`](ir::TrapCode::NO_HANDLER).
+    fn cache_miss(&self, function: &Function, miss: &CacheMiss<'_>) -> Option<CacheAnswer> {
+        None
+    }
+
+    /// Handles a [poll](ir::Builder::poll) of `function` that found its flag set. It may collect, or park the thread.
+    /// The flag stays set until the host clears it.
+    fn poll(&self, function: &Function, context: *mut u8) {}
 
     /// Says that a function which had this [`Function::user_data`], other than 0, is gone, and that nothing can
     /// run its code any more. Whatever that pointed to may now be freed. With reclamation, this comes on whichever

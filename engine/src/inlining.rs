@@ -17,13 +17,19 @@ use crate::engine::Core;
 use crate::record::{Bound, Record, Stage};
 use crate::symbols::Item;
 use crate::version::Hold;
-use crate::{Function, Result, check};
+use crate::{Assumption, Function, Result, check};
+
+/// A function that has been replaced more often than this is no longer inlined, since each time costs its callers
+/// their optimised code.
+const MAX_INLINED_GENERATION: u64 = 8;
 
 /// What a function has once the optimiser has looked at it as a callee.
 #[derive(Default)]
 pub(crate) struct Inlinee {
     /// The body with its own callees inlined.
     pub prepared: Option<Bound>,
+    /// If it is replaceable, the assumption behind which callers have copies of its present body.
+    pub unreplaced: Option<Assumption>,
     /// The functions that have been optimised with copies of it, by their ids. Not all got as far as code.
     callers: FxHashMap<usize, Weak<Record>>,
 }
@@ -48,6 +54,7 @@ pub(crate) fn optimize(
         inlines,
         items: Vec::new(),
         words: FxHashMap::default(),
+        unreplaced: FxHashMap::default(),
         parse_time: Duration::ZERO,
     };
     loop {
@@ -66,6 +73,12 @@ pub(crate) fn optimize(
 }
 
 impl Bound {
+    /// Whether preparing the body again would give the same.
+    fn is_current(&self) -> bool {
+        !self.inlined().any(|inner| inner.is_removed())
+            && self.referents.iter().all(|item| !matches!(item, Item::Assumption(it) if !it.is_valid()))
+    }
+
     fn inlined(&self) -> impl Iterator<Item = &Arc<Record>> {
         self.body.inlined_calls().iter().filter_map(|call| match &self.referents[call.callee.index()] {
             Item::Function(record) => Some(record),
@@ -121,23 +134,27 @@ struct Callees<'a> {
     inlines: bool,
     items: Vec<Item>,
     words: FxHashMap<(std::mem::Discriminant<Item>, usize), Referent>,
+    /// By replaceable callee, its assumption as of just before its body was taken.
+    unreplaced: FxHashMap<Referent, Assumption>,
     parse_time: Duration,
 }
 
 impl Callees<'_> {
     fn link(&mut self, bound: &Bound) -> Linked {
-        let referent = |item: &Item| {
-            let word = match item {
-                Item::Function(record) => record.id(),
-                Item::Address(address) | Item::Constant { address, .. } => *address,
-                Item::ThreadLocal(variable) => variable.word(),
-            };
-            *self.words.entry((std::mem::discriminant(item), word)).or_insert_with(|| {
-                self.items.push(item.clone());
-                self.items.len() - 1
-            })
+        let referents = bound.referents.iter().map(|item| self.referent(item)).collect();
+        Linked { body: Arc::clone(&bound.body), referents }
+    }
+
+    fn referent(&mut self, item: &Item) -> Referent {
+        let word = match item {
+            Item::Function(record) => Some(record.id()),
+            Item::ThreadLocal(variable) => Some(variable.word()),
+            _ => item.address(),
         };
-        Linked { body: Arc::clone(&bound.body), referents: bound.referents.iter().map(referent).collect() }
+        *self.words.entry((std::mem::discriminant(item), word.unwrap_or(0))).or_insert_with(|| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        })
     }
 
     fn bind(&self, Linked { body, referents }: Linked) -> Bound {
@@ -147,9 +164,7 @@ impl Callees<'_> {
     /// A callee that may be inlined. Its module is the root's or one that it keeps alive, so the handle frees nothing.
     fn function(&self, referent: Referent) -> Option<Function> {
         let Item::Function(record) = &self.items[referent] else { return None };
-        if record.is_replaceable {
-            return None;
-        }
+
         // Another engine's functions have another host, and perhaps another exception model.
         Function::of(Arc::clone(record)).filter(|callee| std::ptr::eq(callee.core(), self.root.core()))
     }
@@ -184,8 +199,18 @@ impl Callees<'_> {
 impl Library for Callees<'_> {
     fn body(&mut self, referent: Referent) -> Option<Linked> {
         let callee = self.function(referent).filter(|_| self.inlines)?;
-        let prepared = callee.record.state.lock().extras.as_ref().and_then(|it| it.inlinee.prepared.clone());
-        let prepared = prepared.filter(|prepared| !prepared.inlined().any(|inner| inner.is_removed()));
+        let mut state = callee.record.state.lock();
+        if callee.is_replaceable() {
+            if state.generation() > MAX_INLINED_GENERATION {
+                return None;
+            }
+            let new = || Assumption::new(callee.core(), callee.record.name.clone(), Weak::new());
+            self.unreplaced
+                .insert(referent, state.extras().inlinee.unreplaced.get_or_insert_with(new).clone());
+        }
+        let prepared = state.extras.as_ref().and_then(|it| it.inlinee.prepared.clone());
+        drop(state);
+        let prepared = prepared.filter(Bound::is_current);
         let bound = prepared.or_else(|| self.plain_body(&callee))?;
         Some(self.link(&bound))
     }
@@ -194,9 +219,20 @@ impl Library for Callees<'_> {
         let Some(callee) = self.function(referent) else { return };
         let prepared = Some(self.bind(prepared));
         let mut state = callee.record.state.lock();
-        if !matches!(state.stage, Stage::Removed) {
+        if !matches!(state.stage, Stage::Removed)
+            && self.unreplaced.get(&referent).is_none_or(Assumption::is_valid)
+        {
             state.change(&callee.module().0, |state| state.extras().inlinee.prepared = prepared);
         }
+    }
+
+    fn unreplaced(&mut self, referent: Referent) -> Option<Referent> {
+        let assumption = self.unreplaced.get(&referent)?.clone();
+        Some(self.referent(&Item::Assumption(assumption)))
+    }
+
+    fn is_invalid(&mut self, referent: Referent) -> bool {
+        matches!(&self.items[referent], Item::Assumption(assumption) if !assumption.is_valid())
     }
 
     fn constant_bytes(&mut self, referent: Referent) -> Option<&[u8]> {

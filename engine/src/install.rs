@@ -3,7 +3,7 @@
 use fettle_codegen::{
     CompiledFunction, Entity, ExceptionTable, Relocation, RelocationKind, RelocationTarget,
 };
-use fettle_runtime::{Code, Handler, Image, Link, Target};
+use fettle_runtime::{Code, Handler, Image, Link, Target, Tripwire};
 
 use crate::record::Bound;
 use crate::symbols::Item;
@@ -57,11 +57,21 @@ impl<'a> Linker<'a> {
                 _ => Target::Call(self.word(target)?),
             },
             (RelocationKind::Call, _) => Target::Call(self.word(target)?),
-            (RelocationKind::CheckPoint(_), _) => {
-                return Err(Error::new(ErrorKind::Invalid, "a check point needs an assumption"));
-            }
+            (RelocationKind::CheckPoint(jump), _) => Target::CheckPoint(self.tripwire(target)?, jump),
         };
         Ok(Link { offset, target })
+    }
+
+    fn tripwire(&self, target: RelocationTarget) -> Result<&'a Tripwire> {
+        if let RelocationTarget::Symbol(symbol) = target
+            && let Item::Assumption(assumption) = &self.referents[symbol.index()]
+            && assumption.0.wire.belongs_to(&self.function.core().space)
+        {
+            return Ok(&assumption.0.wire);
+        }
+        let message =
+            format!("function {:?} depends on an assumption of another engine", self.function.name());
+        Err(Error::new(ErrorKind::Invalid, message))
     }
 
     fn handler(&self, table: ExceptionTable) -> Result<Handler> {

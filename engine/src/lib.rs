@@ -21,6 +21,7 @@
 //!
 //! Fettle is not a sandbox: IR can touch any address, so running it is `unsafe`.
 
+mod assumption;
 mod budget;
 mod cache;
 mod check;
@@ -45,6 +46,7 @@ mod reclaim;
 mod record;
 mod replace;
 mod sharing;
+mod sites;
 mod statistics;
 mod symbols;
 mod sync;
@@ -53,7 +55,9 @@ mod thread;
 mod thunks;
 mod tiering;
 mod version;
+mod walk;
 
+pub use assumption::Assumption;
 pub use config::{Config, ModuleOptions};
 pub use data::Data;
 pub use debug::DebugAid;
@@ -66,9 +70,11 @@ pub use host::{Event, Host};
 pub use link::ProgramLibrary;
 pub use link::{Initializers, Program};
 pub use module::Module;
+pub use sites::{CacheAnswer, CacheMiss, CacheState, Exit, InlineCache, TakenExit};
 pub use statistics::Statistics;
 pub use thread::{Escape, Thread, Trap, throw};
 pub use tiering::Tiering;
+pub use walk::{Frame, Parked, Root};
 
 /// The intermediate representation, and the [`Builder`](ir::Builder) that makes it.
 pub mod ir {

@@ -15,6 +15,7 @@ impl Engine {
     pub fn disassemble(&self, body: &ir::Body, tier: Tier) -> Result<String> {
         fettle_runtime::with_default_float_mode(|| {
             let mut compiler = Compiler::for_host(self.core.subtarget);
+            compiler.set_patchable(self.core.config.code_patching);
             if tier == Tier::Fast {
                 return list(body, compiler.compile(body)?);
             }

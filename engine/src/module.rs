@@ -79,7 +79,7 @@ impl Module {
     }
 
     /// As [`Self::declare`], for a function that [`Function::replace`] can give one body after another. The
-    /// optimiser infers nothing from its body.
+    /// optimiser infers nothing from its body, and inlines it only behind a check point.
     pub fn declare_replaceable(&self, name: impl Into<Name>, signature: ir::Signature) -> Result<Function> {
         self.add_function(Record::new(self, name.into(), signature, true)?)
     }
@@ -89,9 +89,12 @@ impl Module {
         let record = Record::new(self, body.name().clone(), body.signature().clone(), false)?;
         let function = Function::new(record, self.clone());
         function.define(body)?;
-        // The name is published last, so that no other thread finds the function without its body.
-        let added = self.add_function(Arc::clone(&function.record));
-        added.inspect_err(|_| drop(function.record.remove(&self.0)))
+        self.add_defined(Arc::clone(&function.record))
+    }
+
+    /// The name is published last, so that no other thread finds the function without its body.
+    pub(crate) fn add_defined(&self, record: Arc<Record>) -> Result<Function> {
+        self.add_function(Arc::clone(&record)).inspect_err(|_| drop(record.remove(&self.0)))
     }
 
     /// Gives a name to a function or to data of the host's.

@@ -10,12 +10,13 @@ use crate::engine::Core;
 use crate::inlining::Inlinee;
 use crate::module::ModuleData;
 use crate::reclaim::Garbage;
+use crate::sites::Sites;
 use crate::statistics::Counter;
 use crate::symbols::{Item, Scope};
 use crate::sync::Mutex;
 use crate::task::Goal;
 use crate::tiering::Profile;
-use crate::version::Version;
+use crate::version::{Hold, Version};
 use crate::{Error, ErrorKind, Module, Result, Tier, ir};
 
 /// All that the engine keeps of one function. A host may declare millions, so it is small.
@@ -52,6 +53,10 @@ pub(crate) struct Extras {
     pub generation: u64,
     /// Whether the code budget has it in a queue.
     pub is_sampled: bool,
+    /// Those of its present body.
+    pub sites: Option<Arc<Sites>>,
+    /// If it is an extra entry, the function whose code it has.
+    pub entered: Option<Hold>,
 }
 
 pub(crate) enum Stage {
@@ -64,11 +69,14 @@ pub(crate) enum Stage {
 #[derive(Clone)]
 pub(crate) struct Definition {
     pub body: Body,
-    /// The file that it came from, and its offset there.
-    pub origin: Option<(Arc<Scope>, usize)>,
+    pub origin: Origin,
     /// The meaning of its symbols, once that is settled. It is the same in its code and in every copy.
     pub referents: Option<Arc<[Item]>>,
+    pub sites: Option<Arc<Sites>>,
 }
+
+/// The file that a body came from, and its offset there.
+pub(crate) type Origin = Option<(Arc<Scope>, usize)>;
 
 /// A body, and the meaning of each of its symbols.
 #[derive(Clone)]
@@ -177,8 +185,14 @@ impl Record {
 }
 
 impl Definition {
-    pub fn new(body: Body, origin: Option<(Arc<Scope>, usize)>) -> Self {
-        Self { body, origin, referents: None }
+    /// A body of `owner`'s, with new records for its sites.
+    pub fn new(core: &Arc<Core>, owner: &Arc<Record>, body: Body, origin: Origin) -> Self {
+        let sites = match &body {
+            Body::Ready(body) if !body.sites().is_empty() => Some(Sites::new(core, owner, body, &origin)),
+            // Only LLVM text is deferred, and that has no sites.
+            _ => None,
+        };
+        Self { body, origin, referents: None, sites }
     }
 }
 
@@ -227,7 +241,10 @@ impl State {
     pub fn advance(&mut self, module: &ModuleData, stage: Stage) -> Stage {
         self.error = None;
         self.change(module, |state| {
-            state.extras.iter_mut().for_each(|extras| extras.inlinee.prepared = None);
+            state.extras.iter_mut().for_each(|extras| (extras.inlinee.prepared, extras.sites) = (None, None));
+            if let Stage::Defined(Definition { sites: sites @ Some(_), .. }) = &stage {
+                state.extras().sites.clone_from(sites);
+            }
             std::mem::replace(&mut state.stage, stage)
         })
     }

@@ -9,7 +9,7 @@ use crate::reclaim::Garbage;
 use crate::record::{Definition, Record, Stage};
 use crate::task::Goal;
 use crate::version::Hold;
-use crate::{Error, ErrorKind, Function, Result, ir};
+use crate::{Assumption, Error, ErrorKind, Function, Result, ir};
 
 impl Function {
     /// Gives the function its body, or a new one in place of a body that failed to compile.
@@ -87,7 +87,12 @@ impl Function {
             let message = format!("the body of {:?} does not have the declared signature", self.name());
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        Ok(Stage::Defined(Definition::new(Body::Ready(body.into()), None)))
+        Ok(Stage::Defined(Definition::new(
+            &self.module().0.core,
+            &self.record,
+            Body::Ready(body.into()),
+            None,
+        )))
     }
 
     fn replace_stage(&self, stage: Stage) -> Result<()> {
@@ -101,6 +106,10 @@ impl Function {
         if matches!(state.stage, Stage::Removed) {
             return Err(record.removed());
         }
+        // Callers that have a copy of the body call the function from now on.
+        let unreplaced = &mut state.extras().inlinee.unreplaced;
+        unreplaced.iter().try_for_each(Assumption::invalidate)?;
+        let was_copied = unreplaced.take().is_some();
         record.reset(&state)?;
         state.extras().generation += 1;
         if let Stage::Compiled(installed) = state.advance(&self.module().0, stage) {
@@ -109,6 +118,9 @@ impl Function {
         drop(state);
         record.cancel_tasks(&self.module().0);
         drop(claim);
+        if was_copied {
+            record.withdraw_copies();
+        }
         core.reclaimer.collect();
         Ok(())
     }

@@ -11,9 +11,10 @@ use fettle_codegen::ir::Name;
 use fettle_runtime::ThreadLocal;
 use rustc_hash::FxHashMap;
 
-use crate::Module;
 use crate::record::Record;
+use crate::sites::Sites;
 use crate::sync::gate;
+use crate::{Assumption, Module};
 
 #[derive(Clone)]
 pub(crate) enum Item {
@@ -26,6 +27,9 @@ pub(crate) enum Item {
     /// Other data, or anything of the host's.
     Address(usize),
     ThreadLocal(Arc<ThreadLocal>),
+    Assumption(Assumption),
+    /// The records of a body's sites. Only that body knows them, by [`SITES_SYMBOL`](fettle_codegen::ir::SITES_SYMBOL).
+    Sites(Arc<Sites>),
 }
 
 impl Item {
@@ -35,6 +39,8 @@ impl Item {
             Self::Function(record) => Some(record.stub().address()),
             Self::Address(address) | Self::Constant { address, .. } => Some(*address),
             Self::ThreadLocal(_) => None,
+            Self::Assumption(assumption) => Some(assumption.0.wire.flag()),
+            Self::Sites(sites) => Some(sites.address()),
         }
     }
 }

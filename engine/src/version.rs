@@ -13,6 +13,7 @@ use crate::statistics::Counter;
 use crate::symbols::Item;
 use crate::sync::Mutex;
 use crate::tiering::Profile;
+use crate::walk::Tables;
 
 /// Fast code, optimised code, or the rest of a function from a loop on. Dropping the last reference frees it, so
 /// one that calls have led to goes through [`State::retire`](crate::record::State::retire).
@@ -21,6 +22,7 @@ use crate::tiering::Profile;
 pub(crate) struct Version {
     pub code: Code,
     pub _referents: Arc<[Item]>,
+    pub tables: Option<Box<Tables>>,
     /// The counters, if the code counts.
     pub profile: Option<Arc<Profile>>,
     /// The functions of which the code holds copies.

@@ -258,6 +258,8 @@ impl TrapCode {
     pub const NO_CODE: Self = Self(4);
     /// A function was called with no pin, in an engine that reclaims code.
     pub const NOT_PINNED: Self = Self(5);
+    /// An exit was taken, or an inline cache missed, and the host did not handle that.
+    pub const NO_HANDLER: Self = Self(6);
     /// The lowest number that is the host's to define.
     pub const FIRST_USER: u32 = 256;
 
@@ -290,6 +292,7 @@ impl std::fmt::Display for TrapCode {
             (Self::STACK_OVERFLOW, _) => f.write_str("stack overflow"),
             (Self::NO_CODE, _) => f.write_str("no code"),
             (Self::NOT_PINNED, _) => f.write_str("call without a pin"),
+            (Self::NO_HANDLER, _) => f.write_str("exit or cache miss without a handler"),
             (_, Some(code)) => write!(f, "user trap {code}"),
             (_, None) => write!(f, "trap {}", self.0),
         }

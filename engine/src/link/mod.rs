@@ -247,7 +247,8 @@ impl<'a> Link<'a> {
         let scopes: Vec<_> = self.program.units.iter().zip(self.private).map(scope).collect();
         core.counters.add(Counter::Functions, self.functions.len());
         for (unit, FunctionDefinition { body, origin, .. }, record) in self.functions {
-            let definition = Definition::new(body.clone(), Some((Arc::clone(&scopes[unit]), *origin)));
+            let definition =
+                Definition::new(core, &record, body.clone(), Some((Arc::clone(&scopes[unit]), *origin)));
             record.state.lock().advance(&self.module.0, Stage::Defined(definition));
             linked.functions.push(record);
         }

@@ -1,0 +1,84 @@
+//! Facts on which code depends without testing them.
+
+use std::sync::{Arc, Weak};
+
+use fettle_runtime::Tripwire;
+
+use crate::engine::Core;
+use crate::module::ModuleData;
+use crate::symbols::Item;
+use crate::{Error, Module, Result, ir};
+
+/// A fact, such as "this global is unchanged", that holds until the host says otherwise. Code names it in a
+/// [check point](ir::Builder::assume), which costs at most a no-op. Clones share one assumption.
+#[derive(Clone)]
+pub struct Assumption(pub(crate) Arc<Fact>);
+
+pub(crate) struct Fact {
+    name: ir::Name,
+    module: Weak<ModuleData>,
+    pub wire: Tripwire,
+}
+
+impl Module {
+    /// The assumption that the module has under this name. If the name is free, a new and valid one gets it.
+    pub fn assumption(&self, name: impl Into<ir::Name>) -> Result<Assumption> {
+        let name = name.into();
+        let _changing = self.0.linked.lock();
+        let new = || Item::Assumption(Assumption::new(&self.0.core, name.clone(), Arc::downgrade(&self.0)));
+        match &*self.0.entries.entry(name.clone()).or_insert_with(new) {
+            Item::Assumption(assumption) => Ok(assumption.clone()),
+            _ => Err(Error::duplicate(&name)),
+        }
+    }
+}
+
+impl Assumption {
+    pub(crate) fn new(core: &Core, name: ir::Name, module: Weak<ModuleData>) -> Self {
+        Self(Arc::new(Fact { name, module, wire: core.space.tripwire() }))
+    }
+
+    /// Its name in its module.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Whether it has yet to be invalidated.
+    pub fn is_valid(&self) -> bool {
+        !self.0.wire.is_pulled()
+    }
+
+    /// Diverts every check point that names it, for good, in running code and in code yet to be compiled.
+    ///
+    /// Once this returns no thread passes one, but a thread that is already past one runs on to the next. So
+    /// invalidate first, and then change what was assumed. It fails only if the system refuses to patch code or to
+    /// synchronise cores; the fact must then stay true until another attempt succeeds.
+    pub fn invalidate(&self) -> Result<()> {
+        self.0.wire.pull().map_err(Error::system)
+    }
+
+    /// Frees its name for a new assumption. Functions that have been compiled keep this one.
+    pub fn remove(&self) {
+        if let Some(module) = self.0.module.upgrade() {
+            let _changing = module.linked.lock();
+            module
+                .entries
+                .remove_if(self.name(), |_, item| matches!(item, Item::Assumption(it) if it == self));
+        }
+    }
+}
+
+/// Two handles are equal if they are of one assumption.
+impl PartialEq for Assumption {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Assumption {}
+
+impl std::fmt::Debug for Assumption {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Assumption").field("name", &self.name()).field("is_valid", &self.is_valid()).finish()
+    }
+}
