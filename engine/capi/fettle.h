@@ -81,6 +81,21 @@ typedef struct fettle_function fettle_function;
 /** The token by which one thread or fiber enters generated code. It may move between threads. */
 typedef struct fettle_thread fettle_thread;
 
+/** A handle to a side exit of one body, which all its tiers and inlined copies share. The handle keeps no
+ * code alive. */
+typedef struct fettle_exit fettle_exit;
+
+/** A handle to a fact, such as "this global is unchanged", that holds until the host says otherwise. Code
+ * names it in `fettle_build_assume`. Freeing the handle leaves the assumption in its module. */
+typedef struct fettle_assumption fettle_assumption;
+
+/** A handle to an inline cache of one body, which all its tiers and inlined copies share. The handle keeps no
+ * code alive. */
+typedef struct fettle_inline_cache fettle_inline_cache;
+
+/** The stack of a thread or fiber that has stopped, for another to walk. */
+typedef struct fettle_parked fettle_parked;
+
 /** What a function takes and gives, and by which convention. It keeps its first error. */
 typedef struct fettle_signature fettle_signature;
 
@@ -394,6 +409,8 @@ enum {
     FETTLE_TRAP_NO_CODE = 4,
     /** The function was called with no pin, in an engine that reclaims code. */
     FETTLE_TRAP_NOT_PINNED = 5,
+    /** The host's callback did not handle a side exit, or the miss of an inline cache. */
+    FETTLE_TRAP_NO_HANDLER = 6,
     /** The first of the 65,536 codes that are the host's to define. */
     FETTLE_TRAP_USER = 256
 };
@@ -409,6 +426,28 @@ enum {
     FETTLE_EVENT_COMPILED_LOOP = 3,
     /** It was cold and lost its code to the budget. Its next call compiles it. */
     FETTLE_EVENT_EVICTED = 4
+};
+
+/** How many keys an inline cache has met since it was last reset. */
+typedef uint32_t fettle_cache_state;
+enum {
+    /** None. */
+    FETTLE_CACHE_EMPTY = 1,
+    /** One, which generated code tests by itself. */
+    FETTLE_CACHE_MONOMORPHIC = 2,
+    /** Up to four. All but the first cost a call. */
+    FETTLE_CACHE_POLYMORPHIC = 3,
+    /** More. It keeps the four, and the callback is asked for any other each time. */
+    FETTLE_CACHE_GENERIC = 4
+};
+
+/** For how long the host's value for a key holds. */
+typedef uint32_t fettle_cache_answer;
+enum {
+    /** Until the cache is reset. */
+    FETTLE_ANSWER_KEEP = 1,
+    /** This time only. */
+    FETTLE_ANSWER_ONCE = 2
 };
 
 /** The type of a struct's field: any `fettle_type`, or one of these. */
@@ -510,6 +549,70 @@ typedef struct fettle_event {
     uint64_t nanoseconds;
 } fettle_event;
 
+/** An exit that has just been taken. */
+typedef struct fettle_taken_exit {
+    /** The bytes that this version of the library fills. */
+    size_t size;
+    /** The function's context argument, or null if it has none. */
+    void *context;
+    /** The bits of each value, zero-extended. A walk reports those of type `ref` as roots, so read one again
+     * after a collection. */
+    const uint64_t *values;
+    /** The bits that the function will return, at first zeros. They are not roots, so set them last. */
+    uint64_t *results;
+    uint32_t value_count;
+    uint32_t result_count;
+    /** The number that the builder was given. */
+    uint32_t id;
+    /** The position that the builder gave it, or 0. */
+    uint32_t line;
+    uint32_t column;
+    /** Zero. It keeps later fields out of the padding. */
+    uint32_t reserved;
+    /** How often it has gone to the callback, this time included. */
+    uint64_t count;
+    /** The library's own. */
+    const void *internal;
+} fettle_taken_exit;
+
+/** A key that an inline cache lacks. */
+typedef struct fettle_cache_miss {
+    /** The bytes that this version of the library fills. */
+    size_t size;
+    /** The function's context argument, or null if it has none. */
+    void *context;
+    uint64_t key;
+    /** The number that the builder gave the cache. */
+    uint32_t id;
+    /** Zero. It keeps later fields out of the padding. */
+    uint32_t reserved;
+    /** The library's own. */
+    const void *internal;
+} fettle_cache_miss;
+
+/** A key that an inline cache has. */
+typedef struct fettle_cache_entry {
+    uint64_t key;
+    uint64_t value;
+} fettle_cache_entry;
+
+/** A call of one of the engine's functions that is in progress. */
+typedef struct fettle_frame {
+    /** The bytes that this version of the library fills. */
+    size_t size;
+    const fettle_function *function;
+    /** The file that the position refers to. It is empty if the builder was given none. */
+    fettle_text source_file;
+    /** The position that the builder gave the call or the exit that the function is at, or 0. */
+    uint32_t line;
+    uint32_t column;
+    /** Whether it is a copy within the next frame, which then has the roots of both. An inlined call shows
+     * only if its function has positions. */
+    bool is_inlined;
+    /** The library's own. */
+    const void *internal;
+} fettle_frame;
+
 /** An argument that is known, for `fettle_body_specialize`. */
 typedef struct fettle_known_argument {
     /** The index of its parameter. */
@@ -574,6 +677,10 @@ typedef const void *(*fettle_resolve_callback)(void *data, const fettle_module *
  * process prints it and aborts. */
 typedef void (*fettle_trap_callback)(void *data, const fettle_trap *trap);
 
+/** Handles a poll of `function` that found its flag set. It may collect, or park the thread. The flag stays
+ * set until the host clears it. */
+typedef void (*fettle_poll_callback)(void *data, const fettle_function *function, void *context);
+
 /** Says that a function which had this user data, other than null, is gone, and that nothing can run its code
  * any more. It must return. */
 typedef void (*fettle_release_callback)(void *data, void *user_data);
@@ -583,6 +690,23 @@ typedef void (*fettle_event_callback)(void *data, const fettle_function *functio
 
 /** Frees the host's data. It must return. */
 typedef void (*fettle_finalizer)(void *data);
+
+/** Handles a side exit of `function`, which then returns the exit's results. It may collect. If it gives
+ * false, the function traps with `FETTLE_TRAP_NO_HANDLER`. */
+typedef bool (*fettle_exit_callback)(void *data, const fettle_function *function,
+                                     const fettle_taken_exit *exit);
+
+/** Stores in `value` the value for a key that an inline cache of `function` lacks. It may collect. If it
+ * gives 0, or any other number that is no answer, the function traps with `FETTLE_TRAP_NO_HANDLER`. */
+typedef fettle_cache_answer (*fettle_cache_miss_callback)(void *data, const fettle_function *function,
+                                                          const fettle_cache_miss *miss, uint64_t *value);
+
+/** Visits one frame of a walk, and gives whether to go on. It may throw, and must not `longjmp`. */
+typedef bool (*fettle_frame_callback)(void *data, const fettle_frame *frame);
+
+/** Visits a word that holds a `ref`, and may change it. The word may be null, or whatever else the program
+ * keeps in a `ref`. The callback may throw, and must not `longjmp`. */
+typedef void (*fettle_root_callback)(void *data, uint64_t *root);
 
 /* --- Errors --------------------------------------------------------------------------------------------- */
 
@@ -727,6 +851,18 @@ void fettle_config_set_resolve_callback(fettle_config *config, fettle_resolve_ca
 /** Sets the callback that handles traps, or with null removes it.
  * One thread at a time for each `config`. */
 void fettle_config_set_trap_callback(fettle_config *config, fettle_trap_callback callback);
+
+/** Sets the callback that handles side exits, or with null removes it.
+ * One thread at a time for each `config`. */
+void fettle_config_set_exit_callback(fettle_config *config, fettle_exit_callback callback);
+
+/** Sets the callback that handles the misses of inline caches, or with null removes it.
+ * One thread at a time for each `config`. */
+void fettle_config_set_cache_miss_callback(fettle_config *config, fettle_cache_miss_callback callback);
+
+/** Sets the callback that handles polls, or with null removes it.
+ * One thread at a time for each `config`. */
+void fettle_config_set_poll_callback(fettle_config *config, fettle_poll_callback callback);
 
 /** Sets the callback that gets back user data, or with null removes it.
  * One thread at a time for each `config`. */
@@ -994,6 +1130,14 @@ fettle_code fettle_function_address(const fettle_function *function);
  * Takes `body`, even on failure. One thread at a time for each `body`. */
 bool fettle_function_define(const fettle_function *function, fettle_body *body);
 
+/** Adds to the module a function that enters the present body through its `fettle_build_entry` with this
+ * number. It takes this function's parameters and then the entry's.
+ * It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
+ * shares the body's exits, caches and embedded references, whose callbacks get this function. So this one is
+ * not released until the entry is removed and has no handle.
+ * Free the result with `fettle_function_free`. Any thread. */
+fettle_function *fettle_function_define_entry(const fettle_function *function, uint32_t id, const char *name);
+
 /** Whether it came from `fettle_module_declare_replaceable`.
  * Any thread. */
 bool fettle_function_is_replaceable(const fettle_function *function);
@@ -1107,6 +1251,188 @@ bool fettle_thread_restore_pins(const fettle_thread *thread, size_t mark);
  * since, or if their module may have been freed and has no frame on the stack.
  * One thread at a time for each `thread`. */
 bool fettle_thread_renew_pin(const fettle_thread *thread);
+
+/* --- Side exits ----------------------------------------------------------------------------------------- */
+
+/** Does nothing with null.
+ * Frees `exit`. One thread at a time for each `exit`. */
+void fettle_exit_free(fettle_exit *exit);
+
+/** The exit of the function's present body that has this number. Having none is an error.
+ * Free the result with `fettle_exit_free`. Any thread. */
+fettle_exit *fettle_function_exit(const fettle_function *function, uint32_t id);
+
+/** Stores handles to the first `capacity` exits of its present body, in the order of their numbers, and gives
+ * how many it has. The caller frees each that was stored.
+ * Any thread. */
+size_t fettle_function_exits(const fettle_function *function, fettle_exit **exits, size_t capacity);
+
+/** A handle to the exit that a running callback was given. The function may have another body by now.
+ * Free the result with `fettle_exit_free`. Any thread. */
+fettle_exit *fettle_taken_exit_handle(const fettle_taken_exit *exit);
+
+/** Another handle to the same exit.
+ * Free the result with `fettle_exit_free`. Any thread. */
+fettle_exit *fettle_exit_clone(const fettle_exit *exit);
+
+/** The number that the builder was given.
+ * Any thread. */
+uint32_t fettle_exit_id(const fettle_exit *exit);
+
+/** Stores the types of its first `capacity` values, and gives how many it has.
+ * Any thread. */
+size_t fettle_exit_types(const fettle_exit *exit, fettle_type *types, size_t capacity);
+
+/** How often it has gone to the callback. Threads count without locking, so this may fall short.
+ * Any thread. */
+uint64_t fettle_exit_count(const fettle_exit *exit);
+
+/** What a function must take and give to be linked to it: its values, and the results and the convention of
+ * its own function. The target may also mark a parameter as its context.
+ * Free the result with `fettle_signature_free`. Any thread. */
+fettle_signature *fettle_exit_link_signature(const fettle_exit *exit);
+
+/** From now on, makes the exit a tail call of `target` with its values, in place of the callback. The exit
+ * must have been built as linkable. The target must have its `fettle_exit_link_signature`, and belong to the
+ * same module or to one that it imports.
+ * Any thread. */
+bool fettle_exit_link(const fettle_exit *exit, const fettle_function *target);
+
+/** Sends the exit to the callback again.
+ * Any thread. */
+void fettle_exit_unlink(const fettle_exit *exit);
+
+/** The function that it is linked to. Gives null, with no error, if there is none.
+ * Free the result with `fettle_function_free`. Any thread. */
+fettle_function *fettle_exit_target(const fettle_exit *exit);
+
+/* --- Assumptions ---------------------------------------------------------------------------------------- */
+
+/** Does nothing with null.
+ * Frees `assumption`. One thread at a time for each `assumption`. */
+void fettle_assumption_free(fettle_assumption *assumption);
+
+/** The assumption that the module has under this name. If the name is free, a new and valid one gets it.
+ * Free the result with `fettle_assumption_free`. Any thread. */
+fettle_assumption *fettle_module_assumption(const fettle_module *module, const char *name);
+
+/** Another handle to the same assumption.
+ * Free the result with `fettle_assumption_free`. Any thread. */
+fettle_assumption *fettle_assumption_clone(const fettle_assumption *assumption);
+
+/** Whether two handles are of one assumption.
+ * Any thread. */
+bool fettle_assumption_equals(const fettle_assumption *assumption, const fettle_assumption *other);
+
+/** Its name in its module, which lasts as long as the handle.
+ * Any thread. */
+fettle_text fettle_assumption_name(const fettle_assumption *assumption);
+
+/** Whether it has yet to be invalidated.
+ * Any thread. */
+bool fettle_assumption_is_valid(const fettle_assumption *assumption);
+
+/** Diverts every check point that names it, for good, in running code and in code yet to be compiled.
+ * Once this returns no thread passes one, but a thread that is already past one runs on to the next. So
+ * invalidate first, and then change what was assumed. It fails only if the system refuses to patch code or to
+ * synchronise cores; the fact must then stay true until another attempt succeeds.
+ * Any thread. */
+bool fettle_assumption_invalidate(const fettle_assumption *assumption);
+
+/** Frees its name for a new assumption. Functions that have been compiled keep this one. The handle must
+ * still be freed.
+ * Any thread. */
+void fettle_assumption_remove(const fettle_assumption *assumption);
+
+/* --- Inline caches -------------------------------------------------------------------------------------- */
+
+/** Does nothing with null.
+ * Frees `cache`. One thread at a time for each `cache`. */
+void fettle_inline_cache_free(fettle_inline_cache *cache);
+
+/** The inline cache of the function's present body that has this number. Having none is an error.
+ * Free the result with `fettle_inline_cache_free`. Any thread. */
+fettle_inline_cache *fettle_function_inline_cache(const fettle_function *function, uint32_t id);
+
+/** Stores handles to the first `capacity` inline caches of its present body, in the order of their numbers,
+ * and gives how many it has. The caller frees each that was stored.
+ * Any thread. */
+size_t fettle_function_inline_caches(const fettle_function *function, fettle_inline_cache **caches,
+                                     size_t capacity);
+
+/** A handle to the cache whose miss a running callback was given, by which to reset it later. The function
+ * may have another body by now.
+ * Free the result with `fettle_inline_cache_free`. Any thread. */
+fettle_inline_cache *fettle_cache_miss_inline_cache(const fettle_cache_miss *miss);
+
+/** Another handle to the same cache.
+ * Free the result with `fettle_inline_cache_free`. Any thread. */
+fettle_inline_cache *fettle_inline_cache_clone(const fettle_inline_cache *cache);
+
+/** The number that the builder was given.
+ * Any thread. */
+uint32_t fettle_inline_cache_id(const fettle_inline_cache *cache);
+
+/** How many keys it has met.
+ * Any thread. */
+fettle_cache_state fettle_inline_cache_state(const fettle_inline_cache *cache);
+
+/** Stores its first `capacity` keys with their values, the oldest first, and gives how many it has.
+ * Any thread. */
+size_t fettle_inline_cache_entries(const fettle_inline_cache *cache, fettle_cache_entry *entries,
+                                   size_t capacity);
+
+/** How often it had the key. This is an estimate, and optimised code does not count hits of the first key.
+ * Any thread. */
+uint64_t fettle_inline_cache_hits(const fettle_inline_cache *cache);
+
+/** How often the callback was asked.
+ * Any thread. */
+uint64_t fettle_inline_cache_misses(const fettle_inline_cache *cache);
+
+/** Empties it, and keeps the counts. A lookup that begins after this returns gets no value that the callback
+ * was asked for before it began.
+ * Any thread. */
+void fettle_inline_cache_reset(const fettle_inline_cache *cache);
+
+/* --- Walks ---------------------------------------------------------------------------------------------- */
+
+/** Does nothing with null.
+ * Frees `parked`. One thread at a time for each `parked`. */
+void fettle_parked_free(fettle_parked *parked);
+
+/** Records the calling stack, before the thread waits for a collector or switches to another fiber. The
+ * result serves until the host's function that calls this returns to generated code.
+ * Free the result with `fettle_parked_free`. One thread at a time for each `thread`. */
+fettle_parked *fettle_thread_park(const fettle_thread *thread);
+
+/** Visits the frames of this engine's functions on the calling stack, the innermost first. C frames between
+ * need unwind tables, which are the default. Gives false only for an error, and not if `visit` stops the
+ * walk.
+ * One thread at a time for each `thread`. */
+bool fettle_thread_walk(const fettle_thread *thread, fettle_frame_callback visit, void *data);
+
+/** As `fettle_thread_walk`. The thread must not have returned to generated code since it parked, and must not
+ * until this returns. It is an error if the frames are seen to be gone.
+ * Any thread. */
+bool fettle_parked_walk(const fettle_parked *parked, fettle_frame_callback visit, void *data);
+
+/** Visits the roots of the frame that a running callback was given: its live `ref` values, the words of its
+ * root slots, and the values of the exit that it is taking. For a call that still waits for code, the
+ * arguments.
+ * It is an error if the function has `ref` values and is at no safepoint: it is in a call that was promised
+ * not to collect, or in a callback for hot code, or a signal has interrupted it.
+ * Any thread. */
+bool fettle_frame_walk_roots(const fettle_frame *frame, fettle_root_callback visit, void *data);
+
+/** Visits each `fettle_build_embedded` of each body that may yet run: also of those that have no code so far,
+ * and of those that have been replaced or removed while something still holds their code.
+ * Any thread. */
+bool fettle_engine_walk_embedded(const fettle_engine *engine, fettle_root_callback visit, void *data);
+
+/** Visits those of `fettle_engine_walk_embedded`'s roots that belong to the present body of this function.
+ * Any thread. */
+bool fettle_function_walk_embedded(const fettle_function *function, fettle_root_callback visit, void *data);
 
 /* --- Signatures ----------------------------------------------------------------------------------------- */
 
@@ -1883,6 +2209,77 @@ void fettle_build_throw_to(fettle_builder *builder, fettle_value tag, fettle_val
 /** Carries on unwinding with a landing pad's exception, and ends the block.
  * One thread at a time for each `builder`. */
 void fettle_build_resume(fettle_builder *builder, fettle_value exception);
+
+/* --- Building: guards, inline caches, entries and safepoints -------------------------------------------- */
+
+/** Goes on if the integer `condition` is not zero, and otherwise does as `fettle_build_exit`. Building goes
+ * on in a new block.
+ * One thread at a time for each `builder`. */
+void fettle_build_guard(fettle_builder *builder, fettle_value condition, uint32_t id,
+                        const fettle_value *values, size_t count);
+
+/** As `fettle_build_guard`, with the exit of `fettle_build_exit_linkable`.
+ * One thread at a time for each `builder`. */
+void fettle_build_guard_linkable(fettle_builder *builder, fettle_value condition, uint32_t id,
+                                 const fettle_value *values, size_t count);
+
+/** Hands values of any type but `v128` to the exit callback, returns the results that it sets, and ends the
+ * block. The host chooses `id`. Guards and exits that use the same one share a count and a link, and must
+ * pass the same types.
+ * One thread at a time for each `builder`. */
+void fettle_build_exit(fettle_builder *builder, uint32_t id, const fettle_value *values, size_t count);
+
+/** As `fettle_build_exit`, for an exit that `fettle_exit_link` accepts. It has the limits of a tail call.
+ * One thread at a time for each `builder`. */
+void fettle_build_exit_linkable(fettle_builder *builder, uint32_t id, const fettle_value *values,
+                                size_t count);
+
+/** A check point: goes on while the assumption of this name is valid, and otherwise goes to `invalid`, which
+ * becomes cold. Building goes on in a new block.
+ * One thread at a time for each `builder`. */
+void fettle_build_assume(fettle_builder *builder, const char *assumption, fettle_block invalid);
+
+/** The `i64` that the inline cache with this number has for an `i64` key. If it has none, the cache-miss
+ * callback gives one, in a collecting call.
+ * One thread at a time for each `builder`. */
+fettle_value fettle_build_inline_cache(fettle_builder *builder, uint32_t id, fettle_value key);
+
+/** As `fettle_build_call`, of the address that `fettle_build_inline_cache` gives.
+ * One thread at a time for each `builder`. */
+fettle_value fettle_build_cached_call(fettle_builder *builder, uint32_t id, fettle_value key,
+                                      const fettle_signature *signature, const fettle_value *args,
+                                      size_t count);
+
+/** Makes an extra entry for `fettle_function_define_entry`, which takes the function's own parameters and
+ * then values of `types`. A call of it runs the function up to here, and goes on in the block that this
+ * gives. Any other call goes on in a new block, and so does building.
+ * One thread at a time for each `builder`. */
+fettle_block fettle_build_entry(fettle_builder *builder, uint32_t id, const fettle_type *types, size_t count);
+
+/** Value number `index` of the latest `fettle_build_entry`, for use in its block.
+ * One thread at a time for each `builder`. */
+fettle_value fettle_builder_entry_value(fettle_builder *builder, size_t index);
+
+/** A safepoint: if the `i32` at `flag_offset` bytes into the context is not zero, makes a collecting call to
+ * the poll callback.
+ * One thread at a time for each `builder`. */
+void fettle_build_poll(fettle_builder *builder, int32_t flag_offset);
+
+/** A `ref` that at first has these bits, and that `fettle_engine_walk_embedded` can find and change.
+ * One thread at a time for each `builder`. */
+fettle_value fettle_build_embedded(fettle_builder *builder, uint64_t bits);
+
+/** The address of a new stack slot of `count` words, each of which a walk reports as a root. Until the
+ * function stores a `ref` in one, it holds null or a `ref` that an earlier call stored.
+ * One thread at a time for each `builder`. */
+fettle_value fettle_build_root_slot(fettle_builder *builder, uint32_t count);
+
+/** As `fettle_build_call`, and promises that no collector moves anything before the call returns. `ref`
+ * values can then stay in registers.
+ * One thread at a time for each `builder`. */
+fettle_value fettle_build_call_without_collection(fettle_builder *builder, fettle_value callee,
+                                                  const fettle_signature *signature, const fettle_value *args,
+                                                  size_t count);
 
 #ifdef __cplusplus
 }

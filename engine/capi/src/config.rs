@@ -7,9 +7,12 @@ use fettle::{Config, DebugAid, ExceptionModel, Feature, Hardening, Tiering};
 
 use crate::convert::Code;
 use crate::error::{Draft, Failure};
+use crate::exit::ExitCallback;
 use crate::host::{
-    BodyCallback, EventCallback, Finalizer, Hooks, HostData, ReleaseCallback, ResolveCallback, TrapCallback,
+    BodyCallback, EventCallback, Finalizer, Hooks, HostData, PollCallback, ReleaseCallback, ResolveCallback,
+    TrapCallback,
 };
+use crate::inline_cache::CacheMissCallback;
 
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
@@ -134,6 +137,21 @@ setters! {
     /// Sets the callback that handles traps, or with null removes it.
     fn fettle_config_set_trap_callback(callback: TrapCallback) {
         config.with_hooks(|hooks| Hooks { trap: callback, ..hooks })
+    }
+
+    /// Sets the callback that handles side exits, or with null removes it.
+    fn fettle_config_set_exit_callback(callback: ExitCallback) {
+        config.with_hooks(|hooks| Hooks { exit: callback, ..hooks })
+    }
+
+    /// Sets the callback that handles the misses of inline caches, or with null removes it.
+    fn fettle_config_set_cache_miss_callback(callback: CacheMissCallback) {
+        config.with_hooks(|hooks| Hooks { cache_miss: callback, ..hooks })
+    }
+
+    /// Sets the callback that handles polls, or with null removes it.
+    fn fettle_config_set_poll_callback(callback: PollCallback) {
+        config.with_hooks(|hooks| Hooks { poll: callback, ..hooks })
     }
 
     /// Sets the callback that gets back user data, or with null removes it.

@@ -68,6 +68,12 @@ impl Bool {
     }
 }
 
+impl From<bool> for Bool {
+    fn from(flag: bool) -> Self {
+        Self(flag.into())
+    }
+}
+
 /// The number of one of `T`'s variants, or any other that C may pass.
 #[repr(transparent)]
 pub(crate) struct Number<T>(u32, PhantomData<T>);
@@ -230,7 +236,7 @@ pub(crate) use returned;
 
 returned! {
     impl for (): |(), _| -> () {}
-    impl for bool: |flag, _| -> Bool { Bool(flag.into()) }
+    impl for bool: |flag, _| -> Bool { flag.into() }
     impl<T> for *const T: |pointer, _| -> Self { pointer }
     impl<T> for *mut T: |pointer, _| -> Self { pointer }
     impl<T> for Number<T>: |number, _| -> Self { number }

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use fettle::{Error, ErrorKind, SourceError};
+use fettle::{Error, ErrorKind, Function, SourceError};
 
 use crate::convert::{Char, Nothing, Number, Out, Text, c_string};
 
@@ -116,6 +116,19 @@ impl Failure {
     #[inline(never)]
     pub fn absent(what: &str, name: &str) -> Self {
         Self::new(Kind::Undefined, format_args!("the module has no {what} {name:?}"))
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn no_site(function: &Function, what: &str, id: u32) -> Self {
+        Self::new(Kind::Undefined, format_args!("function {:?} has no {what} {id}", function.name()))
+    }
+
+    /// For a struct that the host has made itself, in place of one that a callback got.
+    #[cold]
+    #[inline(never)]
+    pub fn not_lent(argument: &str) -> Self {
+        Self::argument("was not given to a callback").about(argument)
     }
 
     /// Narrows a complaint to an element of an array.

@@ -231,10 +231,14 @@ macro_rules! enums {
                     _: usize,
                     _: &crate::convert::Scope<'_>,
                 ) -> crate::error::Result<Self::Rust<'a>> {
-                    match raw.get() {
-                        $($number => Ok(Self::$variant),)*
-                        other => Err(crate::error::Failure::not_one_of(other, stringify!($name))),
-                    }
+                    raw.variant().ok_or_else(|| crate::error::Failure::not_one_of(raw.get(), stringify!($name)))
+                }
+            }
+
+            impl crate::convert::Number<$ty> {
+                #[inline]
+                pub fn variant(self) -> Option<$ty> {
+                    match self.get() { $($number => Some($ty::$variant),)* _ => None }
                 }
             }
 

@@ -42,6 +42,16 @@ functions! {
         function.define(*body).map(|()| true)?
     }
 
+    /// Adds to the module a function that enters the present body through its `fettle_build_entry` with this number.
+    /// It takes this function's parameters and then the entry's.
+    ///
+    /// It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
+    /// shares the body's exits, caches and embedded references, whose callbacks get this function. So this one is
+    /// not released until the entry is removed and has no handle.
+    fn fettle_function_define_entry(function: &Function, id: u32, name: &str) -> Box<Function> {
+        function.define_entry(id, name)?.into()
+    }
+
     /// Whether it came from `fettle_module_declare_replaceable`.
     fn fettle_function_is_replaceable(function: &Function) -> bool { function.is_replaceable() }
 

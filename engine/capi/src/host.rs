@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fettle::ir::Body;
-use fettle::{Event, Function, Host, Module, Tier, Trap};
+use fettle::{CacheAnswer, CacheMiss, Event, Function, Host, Module, TakenExit, Tier, Trap};
 
 use crate::convert::{Nothing, Number, Text};
 use crate::error::{clear_last, from_callback};
+use crate::exit::{ExitCallback, RawTakenExit};
+use crate::inline_cache::{AnswerKind, CacheMissCallback, RawCacheMiss};
 use crate::thread::RawTrap;
 
 #[derive(Clone, Copy)]
@@ -64,6 +66,10 @@ callbacks! {
     /// the process prints it and aborts.
     fettle_trap_callback = TrapCallback(data: *mut c_void, trap: *const RawTrap);
 
+    /// Handles a poll of `function` that found its flag set. It may collect, or park the thread. The flag stays set
+    /// until the host clears it.
+    fettle_poll_callback = PollCallback(data: *mut c_void, function: *const Function, context: *mut c_void);
+
     /// Says that a function which had this user data, other than null, is gone, and that nothing can run its
     /// code any more. It must return.
     fettle_release_callback = ReleaseCallback(data: *mut c_void, user_data: *mut c_void);
@@ -107,6 +113,9 @@ pub(crate) struct Hooks {
     pub body: BodyCallback,
     pub resolve: ResolveCallback,
     pub trap: TrapCallback,
+    pub exit: ExitCallback,
+    pub cache_miss: CacheMissCallback,
+    pub poll: PollCallback,
     pub release: ReleaseCallback,
     pub event: EventCallback,
 }
@@ -137,6 +146,31 @@ impl Host for Hooks {
         if let Some(callback) = self.trap.0 {
             // SAFETY: as in `body`.
             unsafe { callback(self.data.pointer(), &RawTrap::new(function, trap)) }
+        }
+    }
+
+    fn exit(&self, function: &Function, exit: &TakenExit<'_>) -> bool {
+        let Some(callback) = self.exit.0 else { return false };
+        // SAFETY: as in `body`.
+        unsafe { callback(self.data.pointer(), function, &RawTakenExit::new(exit)) }.get()
+    }
+
+    fn cache_miss(&self, function: &Function, miss: &CacheMiss<'_>) -> Option<CacheAnswer> {
+        let mut value = 0;
+        // SAFETY: as in `body`.
+        let kind = unsafe {
+            self.cache_miss.0?(self.data.pointer(), function, &RawCacheMiss::new(miss), &mut value)
+        };
+        Some(match kind.variant()? {
+            AnswerKind::Keep => CacheAnswer::Keep(value),
+            AnswerKind::Once => CacheAnswer::Once(value),
+        })
+    }
+
+    fn poll(&self, function: &Function, context: *mut u8) {
+        if let Some(callback) = self.poll.0 {
+            // SAFETY: as in `body`.
+            unsafe { callback(self.data.pointer(), function, context.cast()) }
         }
     }
 

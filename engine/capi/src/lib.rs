@@ -9,6 +9,7 @@
 #[macro_use]
 mod export;
 
+mod assumption;
 mod body;
 mod build;
 mod config;
@@ -16,11 +17,14 @@ mod convert;
 mod engine;
 mod enums;
 mod error;
+mod exit;
 mod function;
 #[cfg(test)]
 mod header;
 mod host;
+mod inline_cache;
 mod module;
 mod pin;
 mod signature;
 mod thread;
+mod walk;

@@ -50,6 +50,11 @@ declare!(crate::header::Item::enumeration(
             TrapCode::NOT_PINNED.number()
         ),
         (
+            &[" The host's callback did not handle a side exit, or the miss of an inline cache."],
+            "FETTLE_TRAP_NO_HANDLER",
+            TrapCode::NO_HANDLER.number()
+        ),
+        (
             &[" The first of the 65,536 codes that are the host's to define."],
             "FETTLE_TRAP_USER",
             TrapCode::FIRST_USER
@@ -66,6 +71,7 @@ arg! {
             TrapCode::STACK_OVERFLOW,
             TrapCode::NO_CODE,
             TrapCode::NOT_PINNED,
+            TrapCode::NO_HANDLER,
         ];
         if own.contains(&code) || code.as_user().is_some() {
             return Ok(code);

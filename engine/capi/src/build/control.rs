@@ -62,7 +62,7 @@ arg! {
 impl Building {
     /// Keeps a call's results for `fettle_builder_call_result`, and gives the first.
     #[inline]
-    fn called(&mut self, results: Results) -> Option<Value> {
+    pub(super) fn called(&mut self, results: Results) -> Option<Value> {
         self.latest_call.insert(results).first().copied()
     }
 }

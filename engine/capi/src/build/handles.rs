@@ -113,6 +113,7 @@ operands! {
     Int = "an integer": I8 | I16 | I32 | I64;
     Word = "an integer or a ref": I8 | I16 | I32 | I64 | Ref;
     Float = "a float": F32 | F64;
+    Scalar = "an integer, a float or a ref": I8 | I16 | I32 | I64 | F32 | F64 | Ref;
     Base = "i64 or ref": I64 | Ref;
     I8 = "i8": I8;
     I64 = "i64": I64;

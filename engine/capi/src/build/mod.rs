@@ -11,6 +11,7 @@ mod arithmetic;
 mod control;
 mod handles;
 mod memory;
+mod speculation;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -32,6 +33,7 @@ pub(crate) struct Building {
     signature: Signature,
     targets: Targets,
     latest_call: Option<Results>,
+    latest_entry: Vec<Value>,
 }
 
 /// Blocks with arguments. They let every edge be one small handle.
@@ -69,6 +71,7 @@ impl Building {
             signature: signature.clone(),
             targets: Targets::default(),
             latest_call: None,
+            latest_entry: Vec::new(),
         }
     }
 

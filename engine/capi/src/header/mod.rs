@@ -11,7 +11,7 @@ use fettle::ir::limits;
 use crate::convert::{Bool, Char};
 
 /// The files in the header's order, with the heading of their functions.
-const SECTIONS: [(&str, &str); 17] = [
+const SECTIONS: [(&str, &str); 22] = [
     ("enums.rs", ""),
     ("build/handles.rs", ""),
     ("error.rs", "Errors"),
@@ -23,12 +23,17 @@ const SECTIONS: [(&str, &str); 17] = [
     ("thread.rs", "Checked calls"),
     ("host.rs", ""),
     ("pin.rs", "Pins"),
+    ("exit.rs", "Side exits"),
+    ("assumption.rs", "Assumptions"),
+    ("inline_cache.rs", "Inline caches"),
+    ("walk.rs", "Walks"),
     ("signature.rs", "Signatures"),
     ("body.rs", "Bodies"),
     ("build/mod.rs", "Building: blocks, variables and constants"),
     ("build/arithmetic.rs", "Building: arithmetic"),
     ("build/memory.rs", "Building: memory and the stack"),
     ("build/control.rs", "Building: branches, calls and exceptions"),
+    ("build/speculation.rs", "Building: guards, inline caches, entries and safepoints"),
 ];
 
 const WIDTH: usize = 110;

@@ -5,38 +5,50 @@ use std::path::Path;
 
 use super::{header, items, path};
 
-/// Each public type, with the prefixes of its functions in C.
-const TYPES: [(&str, &[&str]); 13] = [
+/// Each public type, with the prefixes of its functions in C, or the name of its struct.
+const TYPES: [(&str, &[&str]); 20] = [
+    ("Assumption", &["assumption"]),
     ("Builder", &["build", "builder"]),
     ("Body", &["body"]),
+    ("CacheMiss<'_>", &["cache_miss"]),
     ("Config", &["config"]),
     ("Data", &["data"]),
     ("Engine", &["engine"]),
+    ("Exit", &["exit"]),
+    ("Frame<'_>", &["frame"]),
     ("Function", &["function"]),
     ("Initializers", &["initializers"]),
+    ("InlineCache", &["inline_cache"]),
     ("Module", &["module"]),
     ("ModuleOptions", &["module_options"]),
+    ("Parked", &["parked"]),
     ("Program", &["program"]),
     ("Signature", &["signature"]),
     ("StructLayout", &["layout"]),
+    ("TakenExit<'_>", &["taken_exit"]),
     ("Thread", &["thread"]),
 ];
 
 /// The methods whose counterparts follow no rule.
-const RENAMED: [(&str, &str); 8] = [
+const RENAMED: [(&str, &str); 11] = [
+    ("CacheMiss<'_>::cache", "fettle_cache_miss_inline_cache"),
     ("Config::with_host", "fettle_config_set_host_data"),
     ("Engine::module", "fettle_module_new"),
     ("Engine::thread", "fettle_thread_new"),
+    ("Frame<'_>::roots", "fettle_frame_walk_roots"),
     ("Function::cast", "fettle_function_address"),
     ("Signature::from_params", "fettle_signature_set_struct_param"),
     ("Signature::params", "fettle_signature_param"),
     ("Signature::results", "fettle_signature_result"),
     ("StructLayout::fields", "fettle_layout_field"),
+    ("TakenExit<'_>::exit", "fettle_taken_exit_handle"),
 ];
 
 /// Each public enumeration that C mirrors, with the prefix of its constants.
-const ENUMS: [(&str, &str); 17] = [
+const ENUMS: [(&str, &str); 19] = [
     ("AtomicOp", "ATOMIC_"),
+    ("CacheAnswer", "ANSWER_"),
+    ("CacheState", "CACHE_"),
     ("Checked", "CHECKED_"),
     ("Convention", "CONVENTION_"),
     ("DebugAid", "DEBUG_"),
@@ -108,6 +120,11 @@ fn method_name<'a>(ty: &str, line: &'a str) -> Option<&'a str> {
 fn every_public_method_has_a_function() {
     let (source, items) = (source(), items());
     let exists = |name: &str| items.iter().any(|(_, item)| item.name == name);
+    let facts: Vec<_> = items.iter().flat_map(|(_, item)| &item.facts).collect();
+    let has_field = |owner: &str, field: &str| {
+        let (start, field) = (format!("field fettle_{owner} "), field.replace("position", "line"));
+        facts.iter().any(|fact| fact.starts_with(&start) && fact.rsplit([' ', '*']).next() == Some(&field))
+    };
     let mut missing = Vec::new();
     for (ty, prefixes) in TYPES {
         let lines = members(&source, &format!("impl {ty} {{"));
@@ -116,7 +133,10 @@ fn every_public_method_has_a_function() {
         for method in methods {
             let full = format!("{ty}::{method}");
             let names = ["set_", "add_"].map(|verb| method.replace("with_", verb));
-            let by_rule = |prefix| names.iter().any(|name| exists(&format!("fettle_{prefix}_{name}")));
+            let by_rule = |prefix: &&str| {
+                has_field(prefix, method)
+                    || names.iter().any(|name| exists(&format!("fettle_{prefix}_{name}")))
+            };
             if !prefixes.iter().any(by_rule) && !RENAMED.iter().any(|&(rust, c)| rust == full && exists(c)) {
                 missing.push(full);
             }
