@@ -19,5 +19,6 @@ mod queue;
 mod range;
 mod scale;
 mod sjlj;
+mod speculation;
 mod support;
 mod tiering;

@@ -1,0 +1,343 @@
+//! Stack walks, for roots and for traces. A "collection" here adds to each root, as if its object had moved.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::mpsc::channel;
+
+use fettle::ir::{Builder, Signature, Type};
+use fettle::{Engine, ExceptionModel, Frame, Parked, Root, Tier, When};
+
+use super::*;
+
+const MOVE: u64 = 1 << 20;
+
+thread_local! {
+    static ACTION: RefCell<Option<Box<dyn Fn(i64) -> i64>>> = const { RefCell::new(None) };
+}
+
+/// The host function `@host`, which does whatever the test has set for this thread.
+extern "C-unwind" fn host(argument: i64) -> i64 {
+    ACTION.with(|action| action.borrow().as_ref().unwrap()(argument))
+}
+
+fn with_host(module: &Module, text: &str, action: impl Fn(i64) -> i64 + 'static) -> Function {
+    ACTION.set(Some(Box::new(action)));
+    module.bind("host", host as *const u8).unwrap();
+    load(module, &format!("import @host(i64) -> i64\n{text}"))
+}
+
+fn shift(root: &Root) {
+    if root.get() != 0 {
+        root.set(root.get() + MOVE);
+    }
+}
+
+fn move_roots(frame: &Frame) -> ControlFlow<()> {
+    frame.roots().unwrap().for_each(shift);
+    ControlFlow::Continue(())
+}
+
+fn collect(engine: &Engine) -> i64 {
+    engine.thread().walk(move_roots);
+    0
+}
+
+fn collecting(module: &Module, text: &str) -> Function {
+    let engine = module.engine();
+    with_host(module, text, move |_| collect(&engine))
+}
+
+/// `x` as a `ref` that lives across one call.
+const HOLDING: &str = "
+function @f(%x: i64) -> i64 {
+    %object = int_to_ref %x
+    call @host(%x)
+    %bits = ref_to_int %object
+    return %bits
+}";
+
+#[test]
+fn a_walk_reports_just_the_live_refs() {
+    let text = "
+        function @f(%x: i64) -> i64 {
+            %kept = int_to_ref %x
+            %y = add %x, 1
+            %dead = int_to_ref %y
+            call @host(1)
+            %early = ref_to_int %dead
+            call @host(2)
+            %late = ref_to_int %kept
+            %sum = add %early, %late
+            return %sum
+        }";
+    for module in Handlers::default().modules() {
+        let (engine, (counts, note)) = (module.engine(), Log::new());
+        let f = with_host(&module, text, move |_| {
+            engine.thread().walk(|frame| (note(frame.roots().unwrap().count()), move_roots(frame)).1);
+            0
+        });
+        (0..3).for_each(|_| assert_eq!((call(&f, 8), counts.take()), (17 + 3 * MOVE as i64, vec![2, 1])));
+    }
+}
+
+#[test]
+fn a_walk_crosses_the_host_s_frames() {
+    for module in Handlers::default().modules() {
+        let (engine, inner) = (module.engine(), module.clone());
+        let f = with_host(&module, HOLDING, move |depth| match depth {
+            1 => collect(&engine),
+            _ => (assert_eq!(call_named(&inner, "f", depth - 1), depth - 1 + MOVE as i64), 0).1,
+        });
+        assert_eq!(call(&f, 20), 20 + MOVE as i64);
+    }
+}
+
+#[test]
+fn a_walk_gives_names_and_positions_through_inlined_calls_and_exits() {
+    let text = "
+        function @leaf(%x: i64) -> i64 {
+            source \"leaf.lua\"
+            position 30:3
+            branch %x, first, second
+        first:
+            position 31:1
+            exit 1()
+        second:
+            position 32:2
+            exit 2()
+        }
+        function @middle(%x: i64) -> i64 {
+            position 20:2
+            %result = call @leaf(%x)
+            return %result
+        }
+        function @f(%x: i64) -> i64 {
+            source \"main.lua\"
+            position 10:1
+            %result = call @middle(%x)
+            position 11:1
+            return %result
+        }";
+    let (trace, note) = Log::new();
+    let handlers = Handlers::on_exit(move |function, _| {
+        function.module().engine().thread().walk(|frame| {
+            let (name, file, line) = (frame.function().name(), frame.source_file(), frame.position().line);
+            note((format!("{name} {}:{line}", file.unwrap_or("?")), frame.is_inlined()));
+            ControlFlow::Continue(())
+        });
+    });
+    for f in handlers.functions(text) {
+        for (x, line) in [(1, 31), (0, 32), (1, 31)] {
+            call(&f, x);
+            let (frames, inlined): (Vec<_>, Vec<_>) = trace.take().into_iter().unzip();
+            assert_eq!(frames, [&format!("leaf leaf.lua:{line}"), "middle ?:20", "f main.lua:10"]);
+            let is_optimized = f.tier() == Some(Tier::Opt);
+            assert_eq!(inlined, [is_optimized, is_optimized, false]);
+        }
+    }
+}
+
+#[test]
+fn an_exit_s_values_are_roots() {
+    let text = "function @f(%x: i64) -> i64 {\n %object = int_to_ref %x\n exit 0(%x, %object, %object)\n }";
+    let handlers = Handlers::on_exit(|function, exit| {
+        collect(&function.module().engine());
+        exit.results()[0].set(exit.values().iter().map(|value| value.get()).sum());
+    });
+    handlers.functions(text).for_each(|f| assert_eq!([call(&f, 1), call(&f, 1)], [3 + 2 * MOVE as i64; 2]));
+}
+
+#[test]
+fn arguments_that_wait_for_a_body_are_roots() {
+    let types: Vec<_> =
+        (0..24).map(|index| [Type::Ref, Type::I64, Type::F64, Type::Ref][index % 4]).collect();
+    let body = |function: &Function| {
+        collect(&function.module().engine());
+        let mut b = Builder::new("lazy", function.signature().clone());
+        let mut sum = b.int(Type::I64, 0);
+        for (index, param) in function.signature().params().iter().enumerate() {
+            let bits = match param.ty() {
+                Type::Ref => b.ref_to_int(b.param(index)),
+                Type::I64 => b.param(index),
+                _ => continue,
+            };
+            sum = b.add(sum, bits);
+        }
+        b.ret(&[sum]);
+        b.finish().unwrap()
+    };
+    for convention in [ir::Convention::C, ir::Convention::Fast, ir::Convention::Cold] {
+        for module in (Handlers { body: Some(Arc::new(body)), ..Handlers::default() }).modules() {
+            let signature = Signature::new(&types, &[Type::I64]).with_convention(convention);
+            module.declare("lazy", signature.clone()).unwrap();
+            let mut b = Builder::new("f", unary());
+            let (object, float, lazy) = (b.int_to_ref(b.param(0)), b.f64(1.0), b.address_of("lazy"));
+            let args: Vec<_> = (0..24).map(|index| [object, b.param(0), float, object][index % 4]).collect();
+            let results = b.call(lazy, &signature, &args);
+            b.ret(&results);
+            assert_eq!(call(&module.define(b.finish().unwrap()).unwrap(), 1), 18 + 12 * MOVE as i64);
+        }
+    }
+}
+
+#[test]
+fn a_loop_that_has_moved_up_is_one_frame_with_all_its_roots() {
+    let text = "
+        function @f(%turns: i64) -> i64 {
+            %slots = root_slot 40
+            %object = int_to_ref i64 8
+            store %object, [%slots + 312]
+            jump loop(%turns, %object)
+        loop(%left: i64, %held: ref):
+            call @host(%slots)
+            %next = sub %left, 1
+            branch %next, loop(%next, %held), done
+        done:
+            %stored: ref = load [%slots + 312]
+            %a = ref_to_int %held
+            %b = ref_to_int %stored
+            %sum = add %a, %b
+            return %sum
+        }";
+    let module = module_with(tiering_at_once().with_hot_turns(5));
+    let (engine, (frames, note)) = (module.engine(), Log::new());
+    let f = with_host(&module, text, move |_| {
+        engine.thread().walk(|frame| (note(frame.roots().unwrap().count()), move_roots(frame)).1);
+        0
+    });
+    assert_eq!((call(&f, 10), frames.take()), (16 + 20 * MOVE as i64, vec![41; 10]));
+    assert_eq!(module.engine().statistics().compiled_loops(), 1);
+}
+
+#[test]
+fn a_ref_that_only_a_landing_pad_needs_is_a_root_in_both_models() {
+    let text = "
+        function @f(%x: i64) -> i64 {
+            personality fettle
+            %object = int_to_ref %x
+            %result = invoke @host(%x) to done unwind pad
+        done:
+            return %result
+        pad:
+            %exception, %selector = landing_pad catch any
+            catch %exception
+            %bits = ref_to_int %object
+            return %bits
+        }";
+    for model in [ExceptionModel::Tables, ExceptionModel::Sjlj] {
+        for tiering in [Tiering::Fast, Tiering::Opt] {
+            let module =
+                Handlers::default().module(Config::new().with_exception_model(model).with_tiering(tiering));
+            let engine = module.engine();
+            // Nothing may be borrowed when a throw is a `longjmp`.
+            extern "C-unwind" fn collect_and_throw(argument: i64) -> i64 {
+                host(argument);
+                unsafe { fettle::throw(1, 0) }
+            }
+            ACTION.set(Some(Box::new(move |_| collect(&engine))));
+            module.bind("host", collect_and_throw as *const u8).unwrap();
+            let f = load(&module, &format!("import @host(i64) -> i64\n{text}"));
+            assert_eq!(checked(&f, 8), Ok(8 + MOVE as i64));
+        }
+    }
+}
+
+#[test]
+fn roots_are_refused_where_they_are_unknown() {
+    let module = module();
+    let (engine, (errors, note)) = (module.engine(), Log::new());
+    let f = with_host(&module, &HOLDING.replace("@host(%x)", "@host(%x) no_collection"), move |_| {
+        engine.thread().walk(|frame| ControlFlow::Break(note(frame.roots().err().map(|it| it.to_string()))));
+        0
+    });
+    assert_eq!(call(&f, 8), 8);
+    assert_eq!(
+        errors.take(),
+        [Some("function \"f\" is at no safepoint, so its roots are unknown".to_owned())]
+    );
+
+    let f = collecting(&module_with(Config::new()), &HOLDING.replace("@host(%x)", "@host(%x) returns_twice"));
+    let error = f.compile(Tier::Fast, When::Now).unwrap_err().to_string();
+    assert!(error.contains("a `ref` is live across a call that returns twice"), "{error}");
+}
+
+#[test]
+fn a_thread_that_parks_at_a_poll_is_walked_by_another() {
+    let text = "
+        function @f(%flag: context i64) -> i64 {
+            %object = int_to_ref i64 8
+            jump loop
+        loop:
+            poll 0
+            %bits = ref_to_int %object
+            %is_same = icmp eq %bits, 8
+            branch %is_same, loop, moved
+        moved:
+            return %bits
+        }";
+    let ((park, parked), (resume, resumed)) = (channel::<Parked>(), channel::<()>());
+    let resumed = std::sync::Mutex::new(resumed);
+    let poll = move |function: &Function, _| {
+        park.send(function.module().engine().thread().park()).unwrap();
+        resumed.lock().unwrap().recv().unwrap();
+    };
+    for f in (Handlers { poll: Some(Arc::new(poll)), ..Handlers::default() }).functions(text) {
+        let flag = AtomicI32::new(0);
+        std::thread::scope(|scope| {
+            let running =
+                scope.spawn(|| unsafe { f.cast::<extern "C-unwind" fn(&AtomicI32) -> i64>() }(&flag));
+            flag.store(1, Relaxed);
+            unsafe { parked.recv().unwrap().walk(move_roots) }.unwrap();
+            flag.store(0, Relaxed);
+            resume.send(()).unwrap();
+            assert_eq!(running.join().unwrap(), 8 + MOVE as i64);
+        });
+    }
+}
+
+#[test]
+fn a_thread_that_has_gone_on_is_not_walked() {
+    let module = module();
+    let (engine, (stacks, note)) = (module.engine(), Log::new());
+    let f = with_host(&module, HOLDING, move |_| (note(engine.thread().park()), 0).1);
+    call(&f, 8);
+    #[inline(never)]
+    fn overwrite_stack() {
+        std::hint::black_box([0xffu8; 1 << 16]);
+    }
+    overwrite_stack();
+    let error = unsafe { stacks.take()[0].walk(|_| panic!("a stale frame")) }.unwrap_err();
+    assert_eq!(error.to_string(), "the thread has gone on since it parked");
+}
+
+#[test]
+fn embedded_refs_are_updated_before_compilation_in_copies_and_after_a_replacement() {
+    let embedding = |bits| {
+        let mut b = Builder::new("g", unary());
+        let (object, host) = (b.embedded(bits), b.address_of("host"));
+        b.call(host, &unary(), &[b.param(0)]);
+        let again = b.embedded(bits);
+        let [first, second] = [object, again].map(|it| b.ref_to_int(it));
+        let sum = b.add(first, second);
+        b.ret(&[sum]);
+        b.finish().unwrap()
+    };
+    for module in Handlers::default().modules() {
+        let g = module.declare_replaceable("g", unary()).unwrap();
+        g.define(embedding(8)).unwrap();
+        g.walk_embedded(shift);
+        let (engine, replaced) = (module.engine(), g.clone());
+        let text = "import @g(i64) -> i64\nfunction @f(%x: i64) -> i64 {\n %r = call @g(%x)\n return %r\n }";
+        let f = with_host(&module, text, move |replaces| {
+            if replaces == 1 {
+                replaced.replace(embedding(16)).unwrap();
+            }
+            engine.walk_embedded(shift);
+            collect(&engine)
+        });
+        let expected =
+            [(8, 2), (8, 3), (8, 4), (16, 2)].map(|(bits, moves)| 2 * (bits + moves * MOVE as i64));
+        assert_eq!([0, 0, 1, 0].map(|replaces| call(&f, replaces)), expected);
+    }
+}
