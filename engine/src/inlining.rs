@@ -205,8 +205,10 @@ impl Library for Callees<'_> {
                 return None;
             }
             let new = || Assumption::new(callee.core(), callee.record.name.clone(), Weak::new());
+            // The first stays, since the optimiser may still hold the body that it was taken for.
             self.unreplaced
-                .insert(referent, state.extras().inlinee.unreplaced.get_or_insert_with(new).clone());
+                .entry(referent)
+                .or_insert_with(|| state.extras().inlinee.unreplaced.get_or_insert_with(new).clone());
         }
         let prepared = state.extras.as_ref().and_then(|it| it.inlinee.prepared.clone());
         drop(state);

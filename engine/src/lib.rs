@@ -39,6 +39,8 @@ mod inlining;
 mod install;
 mod link;
 mod listing;
+#[cfg(test)]
+mod models;
 mod module;
 mod pin;
 mod queue;

@@ -65,6 +65,11 @@ fn hosting() {
 }
 
 #[test]
+fn lifetime() {
+    compile_and_run("tests/c/lifetime.c");
+}
+
+#[test]
 fn misuse() {
     compile_and_run("tests/c/misuse.c");
 }

@@ -112,6 +112,9 @@ pub(crate) fn fence_all_threads() -> bool {
 #[cfg(test)]
 pub(crate) fn model(test: fn()) {
     use shuttle::scheduler::{PctScheduler, RandomScheduler};
-    shuttle::Runner::new(RandomScheduler::new_from_seed(1, 1000), shuttle::Config::new()).run(test);
-    shuttle::Runner::new(PctScheduler::new_from_seed(1, 3, 1000), shuttle::Config::new()).run(test);
+    let mut config = shuttle::Config::new();
+    // The compiler runs on these stacks.
+    config.stack_size = 1 << 20;
+    shuttle::Runner::new(RandomScheduler::new_from_seed(1, 1000), config.clone()).run(test);
+    shuttle::Runner::new(PctScheduler::new_from_seed(1, 3, 1000), config).run(test);
 }

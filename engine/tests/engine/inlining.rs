@@ -172,3 +172,23 @@ fn clones_and_specialisations_can_be_defined() {
     let fixed = module.define(body.specialize("fixed", &[(0, 39)]).unwrap()).unwrap();
     assert_eq!(unsafe { fixed.cast::<extern "C-unwind" fn() -> i64>()() }, 42);
 }
+
+#[test]
+fn names_mean_the_same_in_a_function_and_in_its_copies() {
+    let module = optimizing(Config::new());
+    let apart = |amount| {
+        let mut b = Builder::new("apart", unary());
+        b.set_inlining(Inlining::Never);
+        let amount = b.int(Type::I64, amount);
+        b.ret(&[amount]);
+        module.define(b.finish().unwrap()).unwrap()
+    };
+    let (old, middle) = (apart(1), module.define(calling("middle", &["apart"])).unwrap());
+    let early = module.define(calling("early", &["middle"])).unwrap();
+    early.compile(Tier::Opt, When::Now).unwrap();
+    old.set_fallback(Some(negate as _)).unwrap();
+    old.remove();
+    apart(2);
+    let late = module.define(calling("late", &["middle"])).unwrap();
+    assert_eq!([&middle, &early, &late].map(|function| call(function, 5)), [-5; 3]);
+}

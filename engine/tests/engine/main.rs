@@ -4,6 +4,7 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod abi;
+mod budgets;
 mod callbacks;
 mod denied;
 mod division;
@@ -15,10 +16,13 @@ mod hardening;
 mod inlining;
 mod lifetime;
 mod linking;
+mod pins;
 mod queue;
 mod range;
+mod replacing;
 mod scale;
 mod sjlj;
 mod speculation;
+mod stress;
 mod support;
 mod tiering;

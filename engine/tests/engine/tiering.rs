@@ -419,3 +419,53 @@ fn a_worker_ends_when_idle_and_another_starts_at_need() {
         }
     });
 }
+
+#[test]
+fn no_signal_interrupts_the_way_up() {
+    fn is_blocked() -> bool {
+        let mut set = unsafe { std::mem::zeroed() };
+        unsafe {
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &raw mut set);
+            libc::sigismember(&raw const set, libc::SIGALRM) == 1
+        }
+    }
+    let (seen, note) = Log::new();
+    let hooks = Hooks { event: Some(Box::new(move |_, _| note(is_blocked()))), ..Hooks::default() };
+    let function = function_in(prompt(hooks.config()), SUM);
+    assert_eq!([1000; 2].map(|n| call(&function, n)), [sum(1000); 2]);
+    assert_eq!((seen.take(), is_blocked()), (vec![false, true, true], false));
+}
+
+#[test]
+fn a_loop_with_too_much_live_to_move_leaves_its_function_to_be_optimised() {
+    const LIVE: usize = 500;
+    let loads: String = (0..LIVE).map(|i| format!("%v{i}: i64 = load [@word] volatile\n")).collect();
+    let stores: String = (0..LIVE).map(|i| format!("store %v{i}, [@word] volatile\n")).collect();
+    // Each value has to be followed through each join.
+    let join = |i| {
+        format!("branch %n, side{i}, join{i}\nside{i}:\nstore %n, [@word] volatile\njump join{i}\njoin{i}:\n")
+    };
+    let joins: String = (0..LIVE).map(join).collect();
+    let text = format!(
+        "data @word writable {{ i64 1 }}
+        function @f(%n: i64) -> i64 {{
+            jump outer(2)
+        outer(%rounds: i64):
+            {loads}
+            jump inner(%n)
+        inner(%i: i64):
+            %next = sub %i, 1
+            branch %next, inner(%next), after
+        after:
+            {joins}
+            {stores}
+            %left = sub %rounds, 1
+            branch %left, outer(%left), done
+        done:
+            return %n
+        }}"
+    );
+    let function = function_in(prompt(Config::new()).with_allocation_check(false), &text);
+    assert_eq!([1000; 2].map(|n| call(&function, n)), [1000; 2]);
+    assert_eq!((compilations(function.module()), function.error().is_none()), ([1, 1, 0], true));
+}

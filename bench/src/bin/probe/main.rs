@@ -4,6 +4,7 @@ mod build;
 mod calls;
 mod compile;
 mod growth;
+mod pins;
 mod small;
 mod unwind;
 
@@ -21,6 +22,7 @@ fn main() -> Result<()> {
         ["latency", count] => small::latency(count.parse()?),
         ["idle", declared, called] => small::idle(declared.parse()?, called.parse()?),
         ["calls", kind @ ("patched" | "direct")] => calls::measure(kind == "patched"),
+        ["pins", kind @ ("default" | "fenced")] => pins::measure(kind == "default"),
         ["growth", "fast", shape, count] => growth::measure(Tiering::Fast, shape, count.parse()?),
         ["growth", "opt", shape, count] => growth::measure(Tiering::Opt, shape, count.parse()?),
         ["unwind", count] => unwind::measure(count.parse()?),

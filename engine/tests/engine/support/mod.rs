@@ -2,6 +2,7 @@
 
 pub mod compilers;
 pub mod native;
+pub mod pins;
 pub mod process;
 
 use std::sync::Arc;

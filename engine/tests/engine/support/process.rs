@@ -14,7 +14,7 @@ const WATCHDOG_SECONDS: u32 = 600;
 pub fn output_of(test: impl FnOnce()) -> Option<Output> {
     if std::env::var_os(IS_ISOLATED).is_some() {
         unsafe {
-            libc::alarm(WATCHDOG_SECONDS);
+            libc::alarm(WATCHDOG_SECONDS * scaled(1, 10) as u32);
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         }
         test();
@@ -77,6 +77,11 @@ pub fn repetitions(usual: usize) -> usize {
     const FEWEST: usize = 1000;
     let divisor = std::env::var("FETTLE_TEST_DIVISOR").map_or(1, |divisor| divisor.parse().unwrap());
     (usual / divisor).max(usual.min(FEWEST))
+}
+
+/// The size of a test that has a long form, which `FETTLE_TEST_LONG` asks for.
+pub fn scaled(short: usize, long: usize) -> usize {
+    if std::env::var_os("FETTLE_TEST_LONG").is_some() { long } else { short }
 }
 
 /// The bytes that Rust code holds on the heap.

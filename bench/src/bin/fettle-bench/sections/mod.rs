@@ -8,6 +8,7 @@ mod growth;
 mod hardening;
 mod latency;
 mod memory;
+mod pins;
 mod targets;
 mod tiering;
 
@@ -32,6 +33,8 @@ pub enum Section {
     Latency,
     /// A patched call against a direct one
     Calls,
+    /// Pinning, renewing a pin, and replacing a function
+    Pins,
     /// Building IR through the C interface against Rust, and the size of the library
     C,
     /// Bytes per idle function, and peak memory on SQLite
@@ -53,6 +56,7 @@ impl Section {
             Self::Targets => targets::measure(tools),
             Self::Latency => latency::measure(tools),
             Self::Calls => calls::measure(tools),
+            Self::Pins => pins::measure(tools),
             Self::C => c::measure(tools),
             Self::Memory => memory::measure(tools),
             Self::Growth => growth::measure(tools),
