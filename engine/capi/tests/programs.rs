@@ -75,6 +75,21 @@ fn misuse() {
 }
 
 #[test]
+fn speculating() {
+    compile_and_run("tests/c/speculating.c");
+}
+
+#[test]
+fn walking() {
+    compile_and_run("tests/c/walking.c");
+}
+
+#[test]
+fn jumping() {
+    compile_and_run("tests/c/jumping.c");
+}
+
+#[test]
 fn throwing() {
     compile_and_run("tests/c/throwing.cpp");
 }
@@ -116,6 +131,16 @@ fn the_example_add() {
 #[test]
 fn the_example_lazy_threads() {
     assert_eq!(compile_and_run("examples/lazy_threads.c"), "348550\n".repeat(4) + "compiled 2 of 3\n");
+}
+
+#[test]
+fn the_example_collector() {
+    let output = compile_and_run("examples/collector.c");
+    let expected =
+        "at inner (lists.toy:3:9)\nat outer (lists.toy:9:9)\nthread 0: 10119057\nthread 1: 10119057\n";
+    let collections = output.strip_prefix(expected).and_then(|rest| rest.strip_suffix(" collections\n"));
+    // Each thread allocates 200,100 cells, at most 512 between collections.
+    assert!(collections.is_some_and(|count| count.parse::<u32>().unwrap() >= 390), "{output}");
 }
 
 #[test]

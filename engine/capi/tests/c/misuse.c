@@ -57,6 +57,43 @@ static void wrong_types(void) {
           "in function \"open\", block b0: the block has no terminator");
 }
 
+// As `BUILDER_REFUSES`, for what only the whole function shows.
+#define VERIFIER_REFUSES(statement, message)                                                                 \
+    do {                                                                                                     \
+        fettle_value p[2];                                                                                   \
+        fettle_builder *b = start("f", p);                                                                   \
+        statement;                                                                                           \
+        FAILS(end(b, p[0]), FETTLE_ERROR_INVALID, message);                                                  \
+    } while (0)
+
+static void speculation(void) {
+    fettle_signature *signature = binary_signature();
+    const fettle_type types[] = {FETTLE_I64, 0};
+    BUILDER_REFUSES(fettle_build_guard(b, real, 0, p, 2), "fettle_build_guard: `condition` has type f64");
+    BUILDER_REFUSES(fettle_build_guard_linkable(b, p[0], 0, NULL, 1), "`values` is null");
+    BUILDER_REFUSES(p[1] = fettle_build_bits(b, FETTLE_V128, 0);
+                    fettle_build_exit(b, 0, p, 2), "fettle_build_exit: `values[1]` has type v128");
+    BUILDER_REFUSES(fettle_build_assume(b, NULL, fettle_builder_block(b)), "`assumption` is null");
+    BUILDER_REFUSES(fettle_build_inline_cache(b, 0, real), "`key` has type f64, and must be i64");
+    BUILDER_REFUSES(fettle_build_cached_call(b, 0, p[0], signature, p, 1), "`args` has 1 values");
+    BUILDER_REFUSES(fettle_build_call_without_collection(b, p[0], signature, p, 0), "`args` has 0 values");
+    BUILDER_REFUSES(fettle_build_entry(b, 0, types, 2), "fettle_build_entry: `types[1]` is 0");
+    BUILDER_REFUSES(fettle_build_entry(b, 0, types, 1);
+                    fettle_builder_entry_value(b, 1), "`index` is 1, and must be below 1");
+    fettle_signature_free(signature);
+
+    VERIFIER_REFUSES(fettle_build_poll(b, 0), "context");
+    VERIFIER_REFUSES(fettle_build_root_slot(b, UINT32_MAX), "limit");
+    VERIFIER_REFUSES(fettle_build_entry(b, 3, NULL, 0);
+                     fettle_build_entry(b, 3, NULL, 0), "entry 3 is already defined");
+    VERIFIER_REFUSES(fettle_build_guard(b, p[0], 3, p, 1);
+                     fettle_build_guard(b, p[1], 3, p, 2), "its number's first use passes");
+    VERIFIER_REFUSES(fettle_build_guard(b, p[0], 3, p, 1);
+                     fettle_build_guard_linkable(b, p[1], 3, p, 1), "exit 3 is linkable in one place");
+    VERIFIER_REFUSES(p[1] = fettle_build_root_slot(b, 1);
+                     fettle_build_guard_linkable(b, p[0], 0, p, 2), "pass a slot's address");
+}
+
 static void bad_numbers_and_text(void) {
     const fettle_type types[] = {FETTLE_I64, 99};
     REFUSED(fettle_signature_new(types, 2, NULL, 0),
@@ -116,6 +153,7 @@ static void a_chain_of_calls_keeps_the_first_cause(void) {
 int main(void) {
     handles_of_other_functions();
     wrong_types();
+    speculation();
     bad_numbers_and_text();
     structs_of_other_versions();
     a_chain_of_calls_keeps_the_first_cause();
