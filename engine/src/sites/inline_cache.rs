@@ -7,7 +7,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 
 use fettle_codegen::ir::Site;
 use rustc_hash::FxHashSet;
@@ -16,6 +15,7 @@ use super::{Numbered, Running, SiteRecord, Sites};
 use crate::Function;
 use crate::ir::Position;
 use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 
 /// The most keys that a cache holds.
 const CAPACITY: usize = 4;
@@ -82,6 +82,16 @@ impl Cache {
         let [_, value] = self.pairs().find(|&[known, _]| known == key)?;
         fence(Acquire);
         (self.generation.load(Relaxed) == generation).then_some(value)
+    }
+
+    /// Gives up the first pairs too if `reclaims`.
+    fn clear(&self, record: &SiteRecord, reclaims: bool) -> Option<FxHashSet<Box<Pair>>> {
+        let mut firsts = self.firsts.lock();
+        record.word.store(0, Relaxed);
+        self.len.store(0, Relaxed);
+        self.has_overflowed.store(false, Relaxed);
+        self.generation.fetch_add(1, Release);
+        (reclaims && !firsts.is_empty()).then(|| std::mem::take(&mut *firsts))
     }
 
     fn insert(&self, record: &SiteRecord, pair: Pair, generation: u64) {
@@ -160,16 +170,10 @@ impl InlineCache {
     /// Empties it, and keeps the counts. A lookup that begins after this returns gets no value that the handler
     /// was asked for before it began.
     pub fn reset(&self) {
-        let cache = self.cache();
-        let mut firsts = cache.firsts.lock();
-        self.sites.records[self.index].word.store(0, Relaxed);
-        cache.len.store(0, Relaxed);
-        cache.has_overflowed.store(false, Relaxed);
-        cache.generation.fetch_add(1, Release);
-        if !firsts.is_empty() && self.sites.core.reclaimer.is_on() {
-            let former = std::mem::take(&mut *firsts);
-            drop(firsts);
-            self.sites.retire(Box::new(former));
+        if let Some(firsts) =
+            self.cache().clear(&self.sites.records[self.index], self.sites.core.reclaimer.is_on())
+        {
+            self.sites.retire(Box::new(firsts));
         }
     }
 
@@ -230,5 +234,40 @@ impl std::fmt::Debug for InlineCache {
 impl std::fmt::Debug for CacheMiss<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("CacheMiss").field("id", &self.id()).field("key", &self.key).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sync::model;
+
+    /// A value is its key and the version of the host's table, which changes before each reset.
+    #[test]
+    fn a_lookup_gets_its_own_key_s_value_and_none_from_before_a_reset() {
+        model(|| {
+            let shared =
+                Arc::new((Cache::default(), SiteRecord::new(&Site::Poll, 0), [0, 0].map(AtomicU64::new)));
+            let readers = [[1, 2, 1], [2, 1, 2]].map(|keys| {
+                let shared = Arc::clone(&shared);
+                shuttle::thread::spawn(move || {
+                    let (cache, record, [version, floor]) = &*shared;
+                    for key in keys {
+                        let (oldest, generation) = (floor.load(Acquire), cache.generation.load(Acquire));
+                        match cache.find(key, generation) {
+                            Some(value) => assert!(value % 10 == key && value / 10 >= oldest),
+                            None => cache.insert(record, [key, 10 * version.load(Acquire) + key], generation),
+                        }
+                    }
+                })
+            });
+            let (cache, record, [version, floor]) = &*shared;
+            for next in 1..3 {
+                version.store(next, Release);
+                cache.clear(record, false);
+                floor.store(next, Release);
+            }
+            readers.into_iter().for_each(|reader| reader.join().unwrap());
+        });
     }
 }

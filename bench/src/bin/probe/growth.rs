@@ -13,6 +13,7 @@ pub fn measure(tiering: Tiering, shape: &str, count: i64) -> Result<()> {
         "blocks" => blocks,
         "cases" => cases,
         "functions" => functions,
+        "guards" => guards,
         "nested loops" => nested_loops,
         "live values" => live_values,
         _ => bail!("unknown shape {shape:?}"),
@@ -27,6 +28,14 @@ pub fn measure(tiering: Tiering, shape: &str, count: i64) -> Result<()> {
     ensure!(tiering == Tiering::Fast || stayed_fast == 0, "the function is too large to be optimised");
     report("grown_bytes", memory("VmHWM")? - before);
     outcome
+}
+
+fn guards(module: &Module, count: i64) -> Result<()> {
+    ensure!(
+        call(&module.define(crate::speculation::guards(count.try_into()?)?)?, 1, 3) == 4,
+        "a guard failed"
+    );
+    Ok(())
 }
 
 /// A row of loops of four blocks each. Every loop adds `b` to a variable, in steps of one or two.

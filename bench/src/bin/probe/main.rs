@@ -6,6 +6,7 @@ mod compile;
 mod growth;
 mod pins;
 mod small;
+mod speculation;
 mod unwind;
 
 use anyhow::{Context, Result, bail};
@@ -25,6 +26,7 @@ fn main() -> Result<()> {
         ["pins", kind @ ("default" | "fenced")] => pins::measure(kind == "default"),
         ["growth", "fast", shape, count] => growth::measure(Tiering::Fast, shape, count.parse()?),
         ["growth", "opt", shape, count] => growth::measure(Tiering::Opt, shape, count.parse()?),
+        ["speculation", kind] => speculation::measure(kind),
         ["unwind", count] => unwind::measure(count.parse()?),
         _ => bail!("this program is for fettle-bench to run"),
     }

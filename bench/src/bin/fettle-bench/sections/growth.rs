@@ -8,9 +8,11 @@ use crate::report::{Aim, Report, duration, number, size};
 use crate::tools::Tools;
 
 /// Each tier, with its shapes and their two sizes. Those of the optimising tier are within its limit.
-const TIERS: [(&str, &[&str], [u32; 2]); 2] = [
+const TIERS: [(&str, &[&str], [u32; 2]); 4] = [
     ("fast", &["blocks", "cases", "functions"], [10_000, 100_000]),
     ("opt", &["blocks", "cases", "nested loops", "live values"], [1_500, 15_000]),
+    ("fast", &["guards"], [1_000, 10_000]),
+    ("opt", &["guards"], [1_000, 10_000]),
 ];
 
 pub fn measure(tools: &Tools) -> Result<Report> {

@@ -9,6 +9,7 @@ mod hardening;
 mod latency;
 mod memory;
 mod pins;
+mod speculation;
 mod targets;
 mod tiering;
 
@@ -35,6 +36,8 @@ pub enum Section {
     Calls,
     /// Pinning, renewing a pin, and replacing a function
     Pins,
+    /// Guards, exits, assumptions, inline caches and polls, against a direct call
+    Speculation,
     /// Building IR through the C interface against Rust, and the size of the library
     C,
     /// Bytes per idle function, and peak memory on SQLite
@@ -57,6 +60,7 @@ impl Section {
             Self::Latency => latency::measure(tools),
             Self::Calls => calls::measure(tools),
             Self::Pins => pins::measure(tools),
+            Self::Speculation => speculation::measure(tools),
             Self::C => c::measure(tools),
             Self::Memory => memory::measure(tools),
             Self::Growth => growth::measure(tools),
