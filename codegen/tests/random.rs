@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use fettle_codegen::ir::interpret::{Interpreter, Stop};
-use fettle_codegen::ir::random::{self, Choices, Options, Seeded};
+use fettle_codegen::ir::interpret::Stop;
+use fettle_codegen::ir::random::{self, Choices, Options, Seeded, vm};
 use fettle_codegen::ir::text::{parse, print};
 use fettle_codegen::ir::{Format, Linkage, Opcode, Type, Unit};
 use fettle_codegen::{Architecture, Compiler, Source, Subtarget, Trace};
@@ -11,11 +11,12 @@ use fettle_codegen::{Architecture, Compiler, Source, Subtarget, Trace};
 const PROGRAMS: u64 = 150;
 
 fn program(choices: &mut dyn Choices) -> Unit {
-    random::program(choices, Options::default().with_exceptions(true))
+    let speculation = choices.up_to(1) == 1;
+    random::program(choices, Options::default().with_exceptions(true).with_speculation(speculation))
 }
 
 fn outcomes(unit: &Unit) -> Vec<Result<Vec<u128>, Stop>> {
-    let mut interpreter = Interpreter::new(unit).unwrap();
+    let mut interpreter = vm::interpreter(unit).unwrap();
     let tests = unit.functions.iter().filter(|function| function.linkage == Linkage::Public);
     let run = |name: &str| {
         interpreter.set_fuel(random::MAX_STEPS);
@@ -94,8 +95,9 @@ fn accepts(text: &[u8]) -> bool {
     for definition in &unit.functions {
         let mut trace = Trace { check_allocation: true, ..Trace::default() };
         if let Err(error) = compiler.compile_traced(&definition.body.get().unwrap(), &mut trace) {
-            let is_targets_limit =
-                ["cannot be honoured", "on this target"].iter().any(|it| error.message().contains(it));
+            let is_targets_limit = ["cannot be honoured", "on this target", "returns twice"]
+                .iter()
+                .any(|it| error.message().contains(it));
             assert!(is_targets_limit, "{printed}{error}");
         }
     }

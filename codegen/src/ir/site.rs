@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Function, Position, Signature, Type};
+use super::{Function, Name, Position, Signature, Type};
 
 /// The name by which a body knows the records of its sites, which every tier and every inlined copy shares.
 pub const SITES_SYMBOL: &str = "__fettle_sites";
@@ -59,6 +59,12 @@ pub const SITE_LAYOUT: SiteLayout = SiteLayout { size: 32, word: 0, count: 8, ha
 impl Function {
     pub fn sites(&self) -> &[Site] {
         &self.sites
+    }
+
+    /// The function with other names for its symbols.
+    pub fn with_symbols(mut self, names: impl IntoIterator<Item = Name>) -> Self {
+        self.symbols.iter_mut().zip(names).for_each(|(old, new)| *old = new);
+        self
     }
 
     /// The site of an `exit`, `inline_cache`, `embedded` or `entry`.

@@ -124,7 +124,8 @@ fn second_returns(function: &Function) -> usize {
 #[test]
 fn hardened_code_has_no_unprotected_branch_or_target() {
     let options = Options::default().with_exceptions(true);
-    let units = (0..SEEDS).map(|seed| random::program(&mut Seeded::new(seed), options));
+    let units = (0..SEEDS)
+        .map(|seed| random::program(&mut Seeded::new(seed), options.with_speculation(seed % 2 == 1)));
     let bodies = units.flat_map(|unit| unit.functions).map(|function| function.body.get().unwrap());
     let plain: Vec<_> = bodies.chain([everything(), parsed(INTERPRETER)]).collect();
     let whole: Vec<_> = plain.iter().map(|function| optimized(function, None)).collect();

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use fettle_codegen::ir::interpret::Stop;
-use fettle_codegen::ir::random::{self, Choices, Options, Seeded};
-use fettle_codegen::ir::{Linkage, Unit, text, verify};
+use fettle_codegen::ir::random::{self, Choices, Options, Seeded, vm};
+use fettle_codegen::ir::{Body, FunctionDefinition, Linkage, Unit, text, verify};
 use fettle_codegen::{Architecture, Compiler, Pass, Subtarget, Trace};
 
-use crate::call;
+use crate::body;
 use crate::units::{mapped, optimized};
 
 /// The seeds of a quick run, or for a campaign those in `FETTLE_SEEDS=FIRST..END`.
@@ -16,13 +16,44 @@ fn programs(count: u64) -> impl Iterator<Item = (u64, Unit)> {
         let (first, end) = seeds.split_once("..").expect("FETTLE_SEEDS is FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    seeds
-        .map(|seed| (seed, random::program(&mut Seeded::new(seed), Options::default().with_exceptions(true))))
+    seeds.map(|seed| (seed, with_cloned_entries(program(seed))))
+}
+
+fn program(seed: u64) -> Unit {
+    let options = Options::default().with_exceptions(true).with_speculation(seed % 2 == 1);
+    random::program(&mut Seeded::new(seed), options)
+}
+
+/// The optimiser sees an extra entry only as a function of its own.
+fn with_cloned_entries(mut unit: Unit) -> Unit {
+    for (function, id, name) in vm::entries(&unit) {
+        let clone = body(&unit, &function).entered_at(id, name.clone()).unwrap();
+        verify(&clone).unwrap();
+        unit.imports.retain(|import| import.name != name);
+        let (signature, body) = (clone.signature().clone(), Body::Ready(Arc::new(clone)));
+        unit.functions.push(FunctionDefinition {
+            name,
+            linkage: Linkage::Private,
+            signature,
+            body,
+            origin: 0,
+        });
+    }
+    unit
 }
 
 fn outcomes(unit: &Unit) -> Vec<Result<Vec<u128>, Stop>> {
+    outcomes_after(unit, unit)
+}
+
+/// Those of a unit that was made from `original`, whose sites it may have had expanded.
+fn outcomes_after(unit: &Unit, original: &Unit) -> Vec<Result<Vec<u128>, Stop>> {
+    let mut interpreter = vm::interpreter(unit).unwrap();
+    original.functions.iter().for_each(|it| interpreter.add_records(&it.body.get().unwrap()).unwrap());
     let tests = unit.functions.iter().filter(|function| function.linkage == Linkage::Public);
-    tests.map(|function| call(unit, &function.name, &[])).collect()
+    // Guards fail, and exits are linked, only after a while.
+    let rounds = std::iter::repeat_n(tests, if vm::is_needed(unit) { 2 } else { 1 });
+    rounds.flatten().map(|function| interpreter.call(&function.name, &[])).collect()
 }
 
 #[test]
@@ -33,7 +64,7 @@ fn each_pass_alone_keeps_the_result() {
         let estimated = text::print(&optimized(&unit, Some(&[Pass::EstimateFrequencies]))).unwrap();
         for &pass in Pass::on_ir() {
             let changed = optimized(&unit, Some(&[Pass::EstimateFrequencies, pass]));
-            assert_eq!(outcomes(&changed), expected, "seed {seed}, {pass}");
+            assert_eq!(outcomes_after(&changed, &unit), expected, "seed {seed}, {pass}");
             let before = if pass == Pass::EstimateFrequencies { &copy } else { &estimated };
             idle.retain(|&other| other != pass || text::print(&changed).unwrap() == *before);
         }
@@ -46,7 +77,11 @@ fn passes_in_any_order_keep_the_result() {
     for (seed, unit) in programs(100) {
         let (mut choices, last) = (Seeded::new(seed), Pass::on_ir().len() as u64 - 1);
         let passes: Vec<_> = (0..20).map(|_| Pass::on_ir()[choices.up_to(last) as usize]).collect();
-        assert_eq!(outcomes(&optimized(&unit, Some(&passes))), outcomes(&unit), "seed {seed}, {passes:?}");
+        assert_eq!(
+            outcomes_after(&optimized(&unit, Some(&passes)), &unit),
+            outcomes(&unit),
+            "seed {seed}, {passes:?}"
+        );
     }
 }
 
@@ -56,7 +91,7 @@ fn all_passes_keep_the_result_and_every_allocation_is_right() {
         Architecture::ALL.iter().map(|&it| Compiler::new(Subtarget::baseline(it))).collect::<Vec<_>>();
     for (seed, unit) in programs(200) {
         let optimized = optimized(&unit, None);
-        assert_eq!(outcomes(&optimized), outcomes(&unit), "seed {seed}");
+        assert_eq!(outcomes_after(&optimized, &unit), outcomes(&unit), "seed {seed}");
         for definition in unit.functions.iter().chain(&optimized.functions) {
             let (body, mut trace) =
                 (definition.body.get().unwrap(), Trace { check_allocation: true, ..Trace::default() });
@@ -79,4 +114,15 @@ fn a_clone_does_what_its_original_does() {
         });
         assert_eq!(outcomes(&clones), outcomes(&unit), "seed {seed}");
     }
+}
+
+#[test]
+fn the_clone_for_an_entry_does_what_a_call_through_it_does() {
+    let mut entries = 0;
+    for (seed, cloned) in programs(100).filter(|(_, unit)| vm::is_needed(unit)) {
+        let unit = program(seed);
+        entries += vm::entries(&unit).len();
+        assert_eq!(outcomes(&cloned), outcomes(&unit), "seed {seed}");
+    }
+    assert!(entries > 0);
 }

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fettle_codegen::ir::{Body, Function, Name, Unit};
+use fettle_codegen::ir::interpret::records_name;
+use fettle_codegen::ir::{Body, Function, Name, SITES_SYMBOL, Unit};
 use fettle_codegen::opt::{Library, Linked, Referent, Request, optimize};
 use fettle_codegen::{Pass, Trace};
 
-/// A unit's functions, in which a name always means the same thing.
+/// A unit's functions, in which a name always means the same thing, and the assumption `@invalid` is so.
 #[derive(Default)]
 struct UnitLibrary {
     referents: HashMap<Name, Referent>,
+    names: Vec<Name>,
     bodies: HashMap<Referent, Linked>,
     constants: HashMap<Referent, Vec<u8>>,
 }
@@ -35,12 +37,16 @@ impl UnitLibrary {
     }
 
     fn referent(&mut self, name: &Name) -> Referent {
-        let next = self.referents.len();
-        *self.referents.entry(name.clone()).or_insert(next)
+        *self.referents.entry(name.clone()).or_insert_with(|| {
+            self.names.push(name.clone());
+            self.names.len() - 1
+        })
     }
 
     fn link(&mut self, body: Arc<Function>) -> Linked {
-        Linked { referents: body.symbols().iter().map(|name| self.referent(name)).collect(), body }
+        let records = records_name(body.name());
+        let names = body.symbols().iter().map(|name| if **name == *SITES_SYMBOL { &records } else { name });
+        Linked { referents: names.map(|name| self.referent(name)).collect(), body }
     }
 }
 
@@ -55,6 +61,10 @@ impl Library for UnitLibrary {
 
     fn constant_bytes(&mut self, data: Referent) -> Option<&[u8]> {
         self.constants.get(&data).map(Vec::as_slice)
+    }
+
+    fn is_invalid(&mut self, assumption: Referent) -> bool {
+        &*self.names[assumption] == "invalid"
     }
 }
 
@@ -73,6 +83,8 @@ pub fn optimized(unit: &Unit, passes: Option<&[Pass]>) -> Unit {
     mapped(unit, |body| {
         let (linked, mut trace) = (library.link(body), Trace { verify_passes: true, ..Trace::default() });
         let outcome = optimize(&linked, Request { passes, ..Request::default() }, &mut library, &mut trace);
-        outcome.unwrap_or_else(|error| panic!("{}{error}", linked.body)).body
+        let Linked { body, referents } = outcome.unwrap_or_else(|error| panic!("{}{error}", linked.body));
+        let names = referents.iter().map(|&referent| library.names[referent].clone());
+        Arc::new(Arc::unwrap_or_clone(body).with_symbols(names))
     })
 }

@@ -69,10 +69,15 @@ fn run() {
         let expected =
             oracle::interpret(&case.unit(), 1).unwrap_or_else(|cause| panic!("{}{cause}", case.text));
         let moving = [1, 1000].map(Setup::moving_after);
-        for setup in [&Setup::TIERS[..], &moving, &Setup::variants()].concat() {
-            let (actual, statistics) = oracle::execute(case.unit(), 1, setup)
+        let mut setups = [&Setup::TIERS[..], &moving].concat();
+        if case.file == "collection" {
+            setups = setups.into_iter().flat_map(Setup::for_speculation).collect();
+        }
+        for setup in [setups, Setup::variants()].concat() {
+            let (actual, statistics, coverage) = oracle::execute(case.unit(), 1, setup)
                 .unwrap_or_else(|error| panic!("{setup:?}\n{}{error}", case.text));
             assert_eq!(actual, expected, "{setup:?}\n{}", case.text);
+            assert!(case.file != "collection" || coverage.collections > 0, "{}never collects", case.text);
             moved_loops += statistics.compiled_loops();
         }
         assert!(case.file != "loops" || moved_loops >= 2, "{}has no loop that moves", case.text);
@@ -110,6 +115,28 @@ fn passes() {
     for &pass in Pass::on_ir() {
         assert!(covered.contains(&(pass, true)) && covered.contains(&(pass, false)), "{pass} lacks cases");
     }
+}
+
+/// The last function after all passes. Just the cases whose titles start with "not" must keep as many of what their
+/// file is about as the function had after inlining alone.
+#[test]
+fn speculation() {
+    check_folder("speculation", |case| {
+        let topic = match case.file {
+            "guards" => "branch ",
+            "check-points" => "assume ",
+            "loads" => "load ",
+            _ => panic!("nothing tells what {} is about", case.file),
+        };
+        let after = |passes| {
+            let unit = units::optimized(&case.unit(), passes);
+            unit.functions.last().unwrap().body.get().unwrap().to_string()
+        };
+        let (old, new) = (after(Some(&[Pass::Inline])), after(None));
+        let is_kept = new.matches(topic).count() >= old.matches(topic).count();
+        assert!(is_kept == case.should_stay(), "{}gives\n{new}", case.text);
+        new
+    });
 }
 
 /// The machine code for x86-64's baseline, on any host.

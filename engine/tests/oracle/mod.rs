@@ -1,16 +1,21 @@
 //! Runs a unit's tests, which are its public functions of type `() -> i64`, interpreted and compiled.
 
+mod heap;
+mod host;
+
 use std::sync::Arc;
-use std::sync::mpsc::{Sender, channel};
 
 use fettle::ir::{Position, Signature, TrapCode, Type};
 use fettle::{
-    Config, Engine, Error, Escape, Event, ExceptionModel, Function, Hardening, Host, ModuleOptions, Program,
-    Statistics, Tier, Tiering, When,
+    Config, Engine, Escape, ExceptionModel, Hardening, ModuleOptions, Program, Statistics, Tier, Tiering,
+    When,
 };
 use fettle_codegen::Architecture;
-use fettle_codegen::ir::interpret::{Interpreter, Stop};
+use fettle_codegen::ir::interpret::Stop;
+use fettle_codegen::ir::random::vm;
 use fettle_codegen::ir::{Linkage, Name, Unit, random};
+
+use self::host::{Bodies, Coverage};
 
 /// The CPU features that compiled code may use.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +33,9 @@ pub struct Setup {
     cpu: Cpu,
     model: ExceptionModel,
     hardenings: &'static [Hardening],
+    /// Whether check points are patched, or test flags.
+    patches: bool,
+    bodies: Bodies,
 }
 
 impl Setup {
@@ -40,7 +48,15 @@ impl Setup {
     ];
 
     const fn plain(tiering: Tiering, cpu: Cpu) -> Self {
-        Self { tiering, threshold: 1, cpu, model: ExceptionModel::Tables, hardenings: &[] }
+        Self {
+            tiering,
+            threshold: 1,
+            cpu,
+            model: ExceptionModel::Tables,
+            hardenings: &[],
+            patches: true,
+            bodies: Bodies::Defined,
+        }
     }
 
     /// Automatic tiering. With no workers, a loop moves in the very turn in which it is found hot.
@@ -77,30 +93,29 @@ impl Setup {
         setups.skip(1).flat_map(with_each_tiering).collect()
     }
 
+    /// The same with each way to divert check points and to supply bodies, under each exception model. Only a
+    /// program that speculates tells the first two apart.
+    pub fn for_speculation(self) -> Vec<Self> {
+        let models = [self.model, ExceptionModel::Sjlj].into_iter();
+        let modes = models.flat_map(|model| [true, false].map(|patches| Self { model, patches, ..self }));
+        let all = [Bodies::Defined, Bodies::Lazy, Bodies::Replaced];
+        modes.flat_map(|setup| all.map(|bodies| Self { bodies, ..setup })).collect()
+    }
+
     fn config(self) -> Config {
         let config =
             Config::new().with_workers(0).with_allocation_check(true).with_exception_model(self.model);
         let config =
             config.with_tiering(self.tiering).with_hot_calls(self.threshold).with_hot_turns(self.threshold);
+        let config = config.with_code_patching(self.patches).with_host(Arc::new(host::Hooks));
         let config = self.hardenings.iter().fold(config, |config, &it| config.with_hardening(it, true));
         if matches!(self.cpu, Cpu::Baseline) { config.with_baseline_cpu() } else { config }
     }
 }
 
-/// A function that fails to be optimised goes on in fast code, which would hide the failure.
-struct FailureReporter(Sender<Error>);
-
-impl Host for FailureReporter {
-    fn event(&self, function: &Function, event: Event) {
-        if event == Event::Failed {
-            self.0.send(function.error().expect("a failure has a cause")).unwrap();
-        }
-    }
-}
-
 /// One line for each call, or why the unit has no defined outcome. All tests are called `rounds` times.
 pub fn interpret(unit: &Unit, rounds: usize) -> Result<Vec<String>, String> {
-    let mut interpreter = Interpreter::new(unit).map_err(|error| error.to_string())?;
+    let mut interpreter = vm::interpreter(unit).map_err(|error| error.to_string())?;
     let call = |name: &Name| {
         interpreter.set_fuel(random::MAX_STEPS);
         let outcome = match interpreter.call(name, &[]) {
@@ -115,14 +130,21 @@ pub fn interpret(unit: &Unit, rounds: usize) -> Result<Vec<String>, String> {
 }
 
 /// The same lines from compiled code, with each allocation checked. [`interpret`] must have succeeded.
-pub fn execute(unit: Unit, rounds: usize, setup: Setup) -> fettle::Result<(Vec<String>, Statistics)> {
-    let (reporter, failures) = channel();
-    let engine = Engine::new(setup.config().with_host(Arc::new(FailureReporter(reporter))))?;
+pub fn execute(
+    unit: Unit,
+    rounds: usize,
+    setup: Setup,
+) -> fettle::Result<(Vec<String>, Statistics, Coverage)> {
+    let engine = Engine::new(setup.config())?;
     let module = engine.module(ModuleOptions::new());
     let names = calls(&unit, rounds);
-    module.link(&Program::from_units(vec![unit])?)?;
+    if vm::is_needed(&unit) {
+        host::load(&module, unit, setup.bodies)?;
+    } else {
+        module.link(&Program::from_units(vec![unit])?)?;
+    }
     // The other runs go through lazy stubs.
-    if matches!(setup.cpu, Cpu::Baseline) {
+    if matches!(setup.cpu, Cpu::Baseline) && setup.bodies == Bodies::Defined {
         module.compile(if setup.tiering == Tiering::Opt { Tier::Opt } else { Tier::Fast }, When::Now)?;
     }
     let call = |name: &Name| {
@@ -144,10 +166,11 @@ pub fn execute(unit: Unit, rounds: usize, setup: Setup) -> fettle::Result<(Vec<S
         format!("{name}: {outcome}")
     };
     let lines = names.iter().map(call).collect();
-    failures.try_recv().map_or(Ok((lines, engine.statistics())), Err)
+    host::finish().map(|coverage| (lines, engine.statistics(), coverage))
 }
 
-fn calls(unit: &Unit, rounds: usize) -> Vec<Name> {
+/// The names of the tests, in the order in which they are called.
+pub fn calls(unit: &Unit, rounds: usize) -> Vec<Name> {
     let signature = Signature::new(&[], &[Type::I64]);
     let tests = unit.functions.iter().filter(|it| it.linkage == Linkage::Public && it.signature == signature);
     std::iter::repeat_n(tests, rounds).flatten().map(|test| test.name.clone()).collect()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Callee, Finished, Frame, Interpreter, Stop, undefined};
 use crate::entity::{Entity, EntityVec};
-use crate::ir::{Block, Clause, Function, Opcode, Param, Personality, Signature, Tag, TagId, Value};
+use crate::ir::{Block, Clause, Function, Opcode, Param, Personality, Signature, Site, Tag, TagId, Value};
 
 /// A variadic argument is kept as a byte for its type, then its eight bytes.
 pub(super) const VARIADIC_CELL: u64 = 9;
@@ -15,37 +15,79 @@ pub(super) fn selector(tag: TagId) -> u64 {
 }
 
 impl Interpreter {
-    pub(super) fn make_call(
+    pub(super) fn call_address(
         &mut self,
-        caller: &Function,
-        inst: Value,
-        operands: &[u128],
+        address: u64,
+        signature: &Signature,
+        args: &[u128],
+        is_tail: bool,
     ) -> Result<Finished, Stop> {
-        let (signature, args) = (caller.call_signature(inst), &operands[1..]);
-        let is_tail = caller.node(inst).opcode() == Opcode::TailCall;
-        let outcome = match self.callees.get_mut(&(operands[0] as u64)) {
+        let outcome = match self.callees.get_mut(&address) {
             None => return undefined("the callee is no function that is defined or bound"),
             Some(Callee::Host(function)) => function(&mut self.memory, args),
+            Some(Callee::Handler(function, site)) => {
+                let (function, site) = (Arc::clone(function), *site);
+                self.handle(&function, site, args).map(|word| vec![word.into()])
+            }
             Some(Callee::Defined(function)) => {
                 let function = Arc::clone(function);
-                // Structs are copied before a tail call frees the frame that may hold them.
                 let frame = self.new_frame(function, signature, args)?;
-                if is_tail {
-                    self.pop_frame();
-                }
-                self.frames.push(frame);
-                return Ok(None);
+                return Ok(self.push_frame(frame, is_tail));
+            }
+            Some(Callee::Entry(function, site)) => {
+                let (function, site) = (Arc::clone(function), *site);
+                let frame = self.entered_frame(function, site, signature, args)?;
+                return Ok(self.push_frame(frame, is_tail));
             }
         };
+        if let Some(results) = outcome.as_ref().ok().filter(|it| it.len() != signature.results().len()) {
+            return undefined(format!("a host function gave {} results for {signature}", results.len()));
+        }
+        self.finish_host_call(outcome, is_tail)
+    }
+
+    pub(super) fn finish_host_call(
+        &mut self,
+        outcome: Result<Vec<u128>, Stop>,
+        is_tail: bool,
+    ) -> Result<Finished, Stop> {
+        self.update_links()?;
         match outcome {
-            Ok(results) if results.len() != signature.results().len() => {
-                undefined(format!("a host function gave {} results for {signature}", results.len()))
-            }
             Ok(results) if is_tail => self.leave(&results),
             Ok(results) => Ok(self.deliver(&results)),
             Err(Stop::Exception(tag, payload)) => self.throw(tag, payload),
             Err(stop) => Err(stop),
         }
+    }
+
+    /// The new frame has copied its structs by now, so a tail call can free the frame that may hold them.
+    fn push_frame(&mut self, frame: Frame, is_tail: bool) -> Finished {
+        if is_tail {
+            self.pop_frame();
+        }
+        self.frames.push(frame);
+        None
+    }
+
+    fn entered_frame(
+        &mut self,
+        function: Arc<Function>,
+        site: usize,
+        call: &Signature,
+        args: &[u128],
+    ) -> Result<Frame, Stop> {
+        let Site::Entry { types, .. } = &function.sites()[site] else {
+            unreachable!("the site is an entry's")
+        };
+        let (own, whole) = (function.signature().clone(), function.signature().for_entry(types));
+        if !agree(call, &whole) {
+            return undefined(format!(
+                "an entry of {:?} is {whole}, and is called as {call}",
+                function.name()
+            ));
+        }
+        let (args, values) = args.split_at(own.params().len());
+        Ok(Frame { entered: Some((site, values.to_vec())), ..self.new_frame(function, &own, args)? })
     }
 
     pub(super) fn new_frame(
@@ -85,7 +127,17 @@ impl Interpreter {
         }
         self.stacked_values += values.len();
         let (block, dynamic) = (Function::ENTRY, Vec::new());
-        Ok(Frame { function, values, block, index: 0, slots, objects, dynamic, variadic_arguments })
+        Ok(Frame {
+            function,
+            values,
+            block,
+            index: 0,
+            slots,
+            objects,
+            dynamic,
+            variadic_arguments,
+            entered: None,
+        })
     }
 
     pub(super) fn pop_frame(&mut self) {

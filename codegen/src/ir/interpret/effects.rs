@@ -2,7 +2,6 @@
 
 use super::calls::VARIADIC_CELL;
 use super::{Interpreter, Stop, arithmetic, undefined};
-use crate::entity::Entity;
 use crate::ir::{AtomicOp, Format, Function, Node, Opcode, Type, Value};
 
 /// Where the stack pointer is taken to start, and how far each frame moves it.
@@ -52,10 +51,7 @@ impl Interpreter {
             Format::ThreadLocal => self.symbol(function.symbol_name(node.symbol()))?.into(),
             Format::StackAlloc => self.stack_alloc(a as u64, node.align())?.into(),
             Format::StackCheck => {
-                let context =
-                    function.signature().context().map_or(0, |index| self.frame().values[Value::new(index)]);
-                let limit =
-                    self.memory.load((context as u64).wrapping_add_signed(node.offset().into()), 8)?;
+                let limit = self.memory.load(self.context().wrapping_add_signed(node.offset().into()), 8)?;
                 (u128::from(self.stack_pointer()) < limit).into()
             }
             Format::VaArg => self.next_variadic(a as u64, result_type)?,

@@ -52,6 +52,16 @@ impl Memory {
         Ok(())
     }
 
+    /// The eight bytes at an address.
+    pub fn word(&self, address: u64) -> Result<u64, Stop> {
+        self.load(address, 8).map(|bits| bits as u64)
+    }
+
+    /// Stores eight bytes at an address.
+    pub fn set_word(&mut self, address: u64, bits: u64) -> Result<(), Stop> {
+        self.write(address, &bits.to_le_bytes())
+    }
+
     /// An address that no object has.
     pub(super) fn unique_address(&mut self) -> u64 {
         self.used_addresses = (self.used_addresses + GAP).next_multiple_of(16);

@@ -11,12 +11,15 @@ mod calls;
 mod effects;
 mod link;
 mod memory;
+mod sites;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 pub use memory::Memory;
+pub use sites::{Host, TakenExit, records_name};
 
 use super::{Block, Constant, Format, Function, Name, Opcode, Position, TrapCode, Unit, Value};
 use crate::SourceError;
@@ -48,7 +51,11 @@ type HostFunction = Box<dyn FnMut(&mut Memory, &[u128]) -> Result<Vec<u128>, Sto
 
 enum Callee {
     Defined(Arc<Function>),
+    /// A function, and the site of the extra entry through which it is called.
+    Entry(Arc<Function>, usize),
     Host(HostFunction),
+    /// The handler in the record of a function's site.
+    Handler(Arc<Function>, usize),
 }
 
 /// Runs the functions of one unit, on one thread. Data keeps its contents between calls.
@@ -62,6 +69,9 @@ pub struct Interpreter {
     /// The tag and payload of each exception in flight, by its address.
     exceptions: FxHashMap<u64, (u64, u64)>,
     fuel: u64,
+    host: Rc<dyn Host>,
+    /// The address of the link in each record of a linkable exit, and the exit's number.
+    links: Vec<(u64, u32)>,
 }
 
 struct Frame {
@@ -76,6 +86,8 @@ struct Frame {
     /// What `stack_alloc` gave and `stack_save` marked, in order.
     dynamic: Vec<u64>,
     variadic_arguments: u64,
+    /// The site and the values of the extra entry through which the call came.
+    entered: Option<(usize, Vec<u128>)>,
 }
 
 /// The results of the outermost function, once it has returned.
@@ -92,6 +104,8 @@ impl Interpreter {
             stacked_values: 0,
             exceptions: FxHashMap::default(),
             fuel: u64::MAX,
+            host: Rc::new(()),
+            links: Vec::new(),
         };
         interpreter.link(unit)?;
         Ok(interpreter)
@@ -103,8 +117,7 @@ impl Interpreter {
         name: &str,
         function: impl FnMut(&mut Memory, &[u128]) -> Result<Vec<u128>, Stop> + 'static,
     ) {
-        let address = *self.addresses.entry(name.into()).or_insert_with(|| self.memory.unique_address());
-        self.callees.insert(address, Callee::Host(Box::new(function)));
+        self.add_callee(name, Callee::Host(Box::new(function)));
     }
 
     /// Allows this many more instructions. There is no limit at first.
@@ -124,15 +137,23 @@ impl Interpreter {
 
     /// Calls a function that the unit defines.
     pub fn call(&mut self, name: &str, args: &[u128]) -> Result<Vec<u128>, Stop> {
-        let Some(Callee::Defined(function)) = self.address_of(name).and_then(|at| self.callees.get(&at))
-        else {
-            return undefined(format!("the unit defines no function {name:?}"));
-        };
-        let result = self.run(Arc::clone(function), args);
+        let result = self.run(self.defined(name)?, args);
         while !self.frames.is_empty() {
             self.pop_frame();
         }
         result
+    }
+
+    fn add_callee(&mut self, name: &str, callee: Callee) {
+        let address = *self.addresses.entry(name.into()).or_insert_with(|| self.memory.unique_address());
+        self.callees.insert(address, callee);
+    }
+
+    fn defined(&self, name: &str) -> Result<Arc<Function>, Stop> {
+        match self.address_of(name).and_then(|address| self.callees.get(&address)) {
+            Some(Callee::Defined(function)) => Ok(Arc::clone(function)),
+            _ => undefined(format!("the unit defines no function {name:?}")),
+        }
     }
 
     fn run(&mut self, function: Arc<Function>, args: &[u128]) -> Result<Vec<u128>, Stop> {
@@ -164,8 +185,14 @@ impl Interpreter {
         let trap = |code| Err(Stop::Trap(code, function.position(inst)));
         let edge = match node.opcode() {
             Opcode::Call | Opcode::Invoke | Opcode::TailCall => {
-                return self.make_call(&function, inst, &operands);
+                let (signature, is_tail) = (function.call_signature(inst), node.opcode() == Opcode::TailCall);
+                return self.call_address(operands[0] as u64, signature, &operands[1..], is_tail);
             }
+            Opcode::Exit | Opcode::InlineCache | Opcode::Embedded | Opcode::Entry => {
+                return self.visit_site(&function, inst, &operands);
+            }
+            Opcode::Poll => return self.poll(node.offset()),
+            Opcode::Assume => usize::from(!self.host.is_valid(function.symbol_name(node.symbol()))),
             Opcode::Return => return self.leave(&operands),
             Opcode::Throw => return self.throw(operands[0] as u64, operands[1] as u64),
             Opcode::Resume => return self.unwind(operands[0] as u64),

@@ -147,6 +147,8 @@ impl Generator<'_> {
                 return self.unchecked_conversion(opcode, float, integer);
             }
             Opcode::FloatToSInt | Opcode::FloatToUInt => (float, integer),
+            Opcode::RefToInt | Opcode::IntToRef if self.is_managed(Ref) => return self.heap_operation(),
+            Opcode::RefToInt | Opcode::IntToRef if !self.has_refs() => return,
             Opcode::RefToInt => (Ref, I64),
             Opcode::IntToRef => (I64, Ref),
             _ if self.choices.one_in(3) => return self.sign_operation_on_bits(),

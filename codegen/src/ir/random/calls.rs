@@ -3,7 +3,7 @@
 use super::control::Label;
 use super::function::Generator;
 use super::signatures::{Interface, pieces};
-use super::{CONSTANTS, CONTEXT, FUNCTIONS, MEMORY};
+use super::{CONSTANTS, CONTEXT, FUNCTIONS, MEMORY, vm};
 use crate::ir::{
     Address, Block, Clause, Convention, IntCondition, Opcode, Param, Personality, Signature, StructLayout,
     Tag, Type, Value,
@@ -61,7 +61,7 @@ impl Generator<'_> {
         }
     }
 
-    fn write_struct(&mut self, base: Value, layout: &StructLayout) {
+    pub(super) fn write_struct(&mut self, base: Value, layout: &StructLayout) {
         for (offset, ty) in pieces(layout) {
             let value = self.value(ty);
             self.b.store(value, Address::new(base, offset as i32));
@@ -86,6 +86,9 @@ impl Generator<'_> {
         let candidates: Vec<_> =
             (0..callees.len()).filter(|&it| can_replace(&callees[it].interface)).collect();
         self.record();
+        if self.may_end_with_exit() {
+            return self.exit();
+        }
         if !candidates.is_empty() && self.choices.one_in(2) {
             let index = self.choices.pick(&candidates);
             if self.afford(&callees[index]) {
@@ -132,10 +135,14 @@ impl Generator<'_> {
             });
         }
         let results = match signature.convention() {
-            Convention::C if self.choices.one_in(16) => {
-                self.b.call_returning_twice(callee, &signature, &args)
+            _ if self.options.speculation && self.choices.one_in(10) => {
+                self.call_pinned(callee, &signature, &args)
             }
-            _ => self.b.call(callee, &signature, &args),
+            // No `ref` may live across such a call.
+            Convention::C if self.choices.one_in(16) && !self.has_refs() => {
+                self.b.call_returning_twice(callee, &signature, &args).to_vec()
+            }
+            _ => self.b.call(callee, &signature, &args).to_vec(),
         };
         receive(self, &results);
     }
@@ -144,7 +151,10 @@ impl Generator<'_> {
         let target = &self.callees[index];
         let mut signature = target.interface.signature.clone();
         target.interface.variadic.iter().for_each(|&ty| signature.push_param(ty.into()));
-        let callee = if self.choices.one_in(3) {
+        let callee = if self.options.speculation && self.choices.one_in(5) {
+            let key = self.b.int(Type::I64, index as i64);
+            self.b.inline_cache(vm::CALL_CACHE, key)
+        } else if self.choices.one_in(3) {
             let table = self.b.address_of(FUNCTIONS);
             self.b.load(Type::I64, Address::new(table, 8 * index as i32))
         } else {

@@ -21,7 +21,10 @@ fn block_call((block, args): &Edge) -> BlockCall<'_> {
 
 impl Generator<'_> {
     pub(super) fn graph(&mut self) {
-        let plan = Plan::new(self.choices, self.is_small);
+        let may_enter = self.options.speculation
+            && !self.is_link_target
+            && self.interface.signature.fixed_params().is_none();
+        let plan = Plan::new(self.choices, self.is_small, may_enter);
         let count = plan.successors.len();
         let laps = self.b.bits(I32, self.max_laps);
         self.b.set(self.laps, laps);
@@ -45,7 +48,7 @@ impl Generator<'_> {
             let start = self.scope.values.len();
             label.params.iter().for_each(|&param| self.define(param));
             if plan.needs_guard(index) {
-                self.guard();
+                self.leave_without_lap();
             }
             self.statements(lengths);
             let targets: Vec<_> = plan.successors[index].iter().map(|&target| &labels[target]).collect();
@@ -54,7 +57,13 @@ impl Generator<'_> {
             } else {
                 self.observe_from(start, 3);
             }
-            self.terminator(&targets, plan.is_latch(index));
+            if index == 0 && !plan.entered.is_empty() {
+                plan.entered.iter().for_each(|&target| self.entry(&labels[target]));
+                // What the terminator computes does not reach the blocks that were entered.
+                self.nested(|g| g.terminator(&targets, false));
+            } else {
+                self.terminator(&targets, plan.is_latch(index));
+            }
             scopes.push(self.scope.clone());
         }
         if self.choices.one_in(8) {
@@ -94,7 +103,7 @@ impl Generator<'_> {
         self.b.icmp(IntCondition::Sge, fewer, zero)
     }
 
-    fn guard(&mut self) {
+    fn leave_without_lap(&mut self) {
         let (has_lap, next, exit) = (self.has_lap(), self.b.block(), self.b.block());
         self.b.branch(has_lap, next, exit);
         self.b.switch_to(exit);
@@ -102,7 +111,7 @@ impl Generator<'_> {
         self.b.switch_to(next);
     }
 
-    fn terminator(&mut self, targets: &[&Label], is_latch: bool) {
+    pub(super) fn terminator(&mut self, targets: &[&Label], is_latch: bool) {
         let edges: Vec<Edge> = targets.iter().map(|label| self.edge(label)).collect();
         match &edges[..] {
             [] => self.leave(),

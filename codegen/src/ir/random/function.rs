@@ -3,9 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::control::Label;
+use super::heap::RootSlot;
 use super::memory::Region;
 use super::signatures::Interface;
-use super::{Callee, Choices, MAX_STEPS, Options, TRACE, constants, finish};
+use super::speculation::{Numbered, Sites};
+use super::{CONTEXT, Callee, Choices, MAX_STEPS, Options, TRACE, constants, finish, vm};
 use crate::ir::Inlining::{Always, Auto, Never};
 use crate::ir::{Address, Builder, FloatCondition, Function, Name, Position, Type, Value, Variable};
 
@@ -37,6 +39,17 @@ const STATEMENTS: &[Statement] = &[
     |g| g.short_choice(),
 ];
 
+const SPECULATIVE_STATEMENTS: &[Statement] = &[
+    |g| g.guard(),
+    |g| g.guard(),
+    |g| g.check_point(),
+    |g| g.inline_cache(),
+    |g| g.heap_operation(),
+    |g| g.heap_operation(),
+    |g| g.safepoint(),
+    |g| g.call_any(),
+];
+
 /// How deep conditionals and stack marks nest.
 const MAX_DEPTH: u32 = 2;
 
@@ -47,11 +60,20 @@ pub(super) struct Scope {
     pub regions: Vec<Region>,
 }
 
+pub(super) struct Generated {
+    pub function: Function,
+    /// A bound on the instructions that it runs.
+    pub steps: u64,
+    pub exits: Vec<Numbered>,
+    pub entries: Vec<Numbered>,
+}
+
 pub(super) struct Generator<'a> {
     pub choices: &'a mut dyn Choices,
     pub options: Options,
     pub types: &'a [Type],
     pub callees: &'a [Callee],
+    pub sites: &'a mut Sites,
     pub interface: &'a Interface,
     pub b: Builder,
     pub scope: Scope,
@@ -69,6 +91,12 @@ pub(super) struct Generator<'a> {
     pub fields: Vec<(Address, Type)>,
     /// Whether to make a body of about the size that is inlined unasked.
     pub is_small: bool,
+    /// Whether exits may be linkable, which keeps the function's loops in their tier.
+    pub may_link: bool,
+    pub is_link_target: bool,
+    pub exits: Vec<Numbered>,
+    pub entries: Vec<Numbered>,
+    pub root_slots: Vec<RootSlot>,
     variables: Vec<Variable>,
     statements: Vec<Statement>,
     unused: FxHashSet<Value>,
@@ -84,11 +112,22 @@ impl<'a> Generator<'a> {
         options: Options,
         types: &'a [Type],
         callees: &'a [Callee],
+        sites: &'a mut Sites,
         name: &Name,
         interface: &'a Interface,
     ) -> Self {
         let mut b = Builder::new(name.clone(), interface.signature.clone());
+        let mut statements = choices.mix(STATEMENTS);
+        if options.speculation {
+            statements.extend(choices.mix(SPECULATIVE_STATEMENTS));
+        }
         Self {
+            sites,
+            may_link: options.speculation && choices.one_in(3),
+            is_link_target: false,
+            exits: Vec::new(),
+            entries: Vec::new(),
+            root_slots: Vec::new(),
             options,
             types,
             callees,
@@ -103,7 +142,7 @@ impl<'a> Generator<'a> {
             fields: Vec::new(),
             is_small: choices.one_in(4),
             variables: Vec::new(),
-            statements: choices.mix(STATEMENTS),
+            statements,
             unused: FxHashSet::default(),
             reach: choices.pick(&[20, 3, 1]),
             depth: 0,
@@ -113,11 +152,14 @@ impl<'a> Generator<'a> {
         }
     }
 
-    /// A function with a random graph, and a bound on the instructions that it runs.
-    pub fn body(mut self) -> (Function, u64) {
+    /// A function with a random graph.
+    pub fn body(mut self) -> Generated {
         self.receive_arguments();
         self.b.set_inlining(self.choices.pick(&[Auto, Auto, Always, Always, Never]));
         self.add_fields();
+        if self.options.speculation {
+            self.add_root_slots();
+        }
         for _ in 0..self.choices.skewed(if self.is_small { &[1] } else { &[0, 4, 24] }) {
             let ty = self.any_type();
             let (variable, value) = (self.b.variable(ty), self.value(ty));
@@ -136,12 +178,22 @@ impl<'a> Generator<'a> {
         }
         let function = finish(self.b);
         let steps = (function.instruction_count() as u64 + self.callee_steps) * (self.max_laps + 2);
-        (function, steps)
+        Generated { function, steps, exits: self.exits, entries: self.entries }
+    }
+
+    /// A short function that calls no other, for an exit to be linked to.
+    pub fn link_target(self) -> Generated {
+        Self { callees: &[], is_small: true, may_link: false, is_link_target: true, ..self }.body()
     }
 
     /// A function that calls one other with arguments from memory, and returns a hash of its results.
     pub fn driver(mut self, callee: usize) -> Function {
         self.receive_arguments();
+        if self.options.speculation {
+            // An exception or a trap may have left it set.
+            let (context, zero) = (self.b.address_of(CONTEXT), self.b.int(Type::I64, 0));
+            self.b.store(zero, Address::new(context, vm::PINNED));
+        }
         (0..self.choices.skewed(&[4, 30])).for_each(|_| self.load_any());
         self.call(callee);
         self.observe_from(0, u64::MAX);
@@ -206,10 +258,17 @@ impl<'a> Generator<'a> {
         self.choices.pick(self.types)
     }
 
+    /// A type whose values can be kept in any memory.
+    pub fn plain_type(&mut self) -> Type {
+        let ty = self.any_type();
+        self.unmanaged(ty)
+    }
+
     /// One of `allowed`, and for preference one that this program favours.
     pub fn type_among(&mut self, allowed: &[Type]) -> Type {
         let favoured = self.any_type();
-        if allowed.contains(&favoured) { favoured } else { self.choices.pick(allowed) }
+        let ty = if allowed.contains(&favoured) { favoured } else { self.choices.pick(allowed) };
+        if ty == Type::Ref && !self.has_refs() { Type::I64 } else { ty }
     }
 
     pub fn integer_type(&mut self) -> Type {
@@ -222,6 +281,9 @@ impl<'a> Generator<'a> {
     }
 
     pub fn constant(&mut self, ty: Type) -> Value {
+        if self.is_managed(ty) {
+            return self.constant_ref();
+        }
         let bits = constants::bits(self.choices, ty);
         self.b.bits(ty, bits)
     }
@@ -284,6 +346,7 @@ impl<'a> Generator<'a> {
         let value = self.canonical(value);
         let word = match self.ty(value) {
             Type::I64 => value,
+            Type::Ref if self.options.speculation => self.identity(value),
             Type::Ref => self.b.ref_to_int(value),
             Type::F64 => self.b.bitcast(Type::I64, value),
             Type::F32 => {

@@ -42,7 +42,7 @@ impl Generator<'_> {
     }
 
     /// `base + offset` as a value.
-    fn displace(&mut self, base: Value, offset: i64) -> Value {
+    pub(super) fn displace(&mut self, base: Value, offset: i64) -> Value {
         match self.b.node(base).constant() {
             _ if offset == 0 => base,
             Some(Constant::Symbol(symbol, old)) if self.choices.one_in(2) => {
@@ -57,7 +57,7 @@ impl Generator<'_> {
     }
 
     /// An `i64` from 0 to `max`.
-    fn bounded(&mut self, max: u32) -> Value {
+    pub(super) fn bounded(&mut self, max: u32) -> Value {
         let ty = self.integer_type();
         let mask = ((1u64 << (max + 1).ilog2()) - 1).min(127);
         let (value, mask) = (self.variable_value(ty), self.b.bits(ty, mask));
@@ -93,7 +93,11 @@ impl Generator<'_> {
     }
 
     fn as_base(&mut self, base: Value) -> Value {
-        if self.choices.one_in(8) { self.b.int_to_ref(base) } else { base }
+        if self.has_refs() && !self.is_managed(Ref) && self.choices.one_in(8) {
+            self.b.int_to_ref(base)
+        } else {
+            base
+        }
     }
 
     pub(super) fn address(&mut self, bytes: u32, writing: bool) -> Address {
@@ -135,6 +139,9 @@ impl Generator<'_> {
     }
 
     pub(super) fn load(&mut self, ty: Type) -> Value {
+        if self.is_managed(ty) {
+            return self.load_ref();
+        }
         // An index needs an integer, which may need a load in turn.
         if self.scope.values.len() < 4 || self.choices.one_in(2) {
             let region = self.region(false);
@@ -155,7 +162,7 @@ impl Generator<'_> {
         match self.choices.up_to(5) {
             0 | 1 => self.load_any(),
             2 | 3 => {
-                let ty = self.any_type();
+                let ty = self.plain_type();
                 let (address, value) = (self.address(ty.bytes(), true), self.exact_value(ty));
                 self.b.store(value, address);
             }
@@ -184,6 +191,7 @@ impl Generator<'_> {
     pub(super) fn atomic_operation(&mut self) {
         use Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
         let ty = self.type_among(&[I64, I32, I16, I8, Ref]);
+        let ty = self.unmanaged(ty);
         let region =
             Some(self.region(true)).filter(|it| it.align >= ty.bytes()).unwrap_or(self.scope.regions[0]);
         let start = self.offset(region, ty.bytes()) & !(ty.bytes() - 1);

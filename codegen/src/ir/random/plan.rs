@@ -10,11 +10,13 @@ const MAX_BLOCKS: usize = 40;
 pub(super) struct Plan {
     /// The first successor of a block is a later block. A block with none leaves the function.
     pub successors: Vec<Vec<usize>>,
+    /// Where the extra entries go, from the end of block 0.
+    pub entered: Vec<usize>,
     pub immediate_dominators: Vec<usize>,
 }
 
 impl Plan {
-    pub fn new(choices: &mut dyn Choices, is_small: bool) -> Self {
+    pub fn new(choices: &mut dyn Choices, is_small: bool, may_enter: bool) -> Self {
         let count = 1 + choices.skewed(if is_small { &[0, 2] } else { &[0, 4, 12, MAX_BLOCKS - 1] });
         let mut successors = vec![Vec::new(); count];
         for block in 1..count {
@@ -37,7 +39,11 @@ impl Plan {
                 targets.push(target.max(1));
             }
         }
-        Self { immediate_dominators: immediate_dominators(&successors), successors }
+        let entries = if may_enter && count > 1 { choices.skewed(&[0, 0, 2]) } else { 0 };
+        let entered: Vec<_> = (0..entries).map(|_| 1 + choices.count(count - 2)).collect();
+        let mut all = successors.clone();
+        all[0].extend(&entered);
+        Self { immediate_dominators: immediate_dominators(&all), entered, successors }
     }
 
     /// Whether the block ends in a two-way branch that goes back, and so can count the loop itself.

@@ -11,7 +11,7 @@ impl Generator<'_> {
             let count = 1 + self.choices.up_to(2) as i32;
             let slot = self.b.stack_slot(16 * count as u32, 8);
             for index in 0..count {
-                let (address, ty) = (Address::new(slot, 16 * index), self.any_type());
+                let (address, ty) = (Address::new(slot, 16 * index), self.plain_type());
                 let value = self.exact_value(ty);
                 self.b.store(value, address);
                 self.fields.push((address, ty));
@@ -42,9 +42,9 @@ impl Generator<'_> {
 
     /// Loads and stores at or near one address, with other statements among them.
     pub(super) fn repeated_access(&mut self) {
-        let (first, usual) = (self.address(16, true), self.any_type());
+        let (first, usual) = (self.address(16, true), self.plain_type());
         for _ in 0..2 + self.choices.up_to(3) {
-            let ty = if self.choices.one_in(4) { self.any_type() } else { usual };
+            let ty = if self.choices.one_in(4) { self.plain_type() } else { usual };
             let offset =
                 first.offset.checked_add(self.choices.skewed(&[0, 0, 16 - ty.bytes() as usize]) as i32);
             let address = Address { offset: offset.unwrap_or(first.offset), ..first };

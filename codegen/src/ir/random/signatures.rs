@@ -1,6 +1,6 @@
 //! Signatures in every convention, often with more arguments than there are registers.
 
-use super::{Callee, Choices};
+use super::{Callee, Choices, Options};
 use crate::ir::Convention::{C, Cold, Fast};
 use crate::ir::limits::MAX_RESULTS_PER_CLASS;
 use crate::ir::{Convention, FieldType, Param, Signature, StructLayout, Type};
@@ -22,7 +22,12 @@ impl From<Signature> for Interface {
     }
 }
 
-pub(super) fn interface(choices: &mut dyn Choices, types: &[Type], earlier: &[Callee]) -> Interface {
+pub(super) fn interface(
+    choices: &mut dyn Choices,
+    options: Options,
+    types: &[Type],
+    earlier: &[Callee],
+) -> Interface {
     // Tail calls need functions that are alike.
     let model = (!earlier.is_empty() && choices.one_in(2))
         .then(|| &earlier[choices.count(earlier.len() - 1)].interface);
@@ -41,7 +46,8 @@ pub(super) fn interface(choices: &mut dyn Choices, types: &[Type], earlier: &[Ca
             if is_c && choices.one_in(struct_odds) { layout(choices).into() } else { scalar(choices, types) }
         })
         .collect();
-    let context = choices.one_in(3).then(|| choices.count(params.len()));
+    let context =
+        choices.one_in(if options.speculation { 2 } else { 3 }).then(|| choices.count(params.len()));
     if let Some(index) = context {
         params.insert(index, Type::I64.into());
     }
@@ -120,7 +126,7 @@ fn layout(choices: &mut dyn Choices) -> StructLayout {
     }
 }
 
-/// Offsets and types that cover the bytes that survive passing a struct. None of the types is a float.
+/// Offsets and types that cover the bytes that survive passing a struct. None is a float or a `ref`.
 pub(super) fn pieces(layout: &StructLayout) -> Vec<(u32, Type)> {
     if layout.fields().is_empty() {
         let words = (0..layout.size() / 8).map(|word| (8 * word, Type::I64));
@@ -128,7 +134,7 @@ pub(super) fn pieces(layout: &StructLayout) -> Vec<(u32, Type)> {
     }
     let same_size = |field| match field {
         FieldType::Value(Type::F32) => Type::I32,
-        FieldType::Value(ty) if !ty.is_float() => ty,
+        FieldType::Value(ty) if !ty.is_float() && ty != Type::Ref => ty,
         _ => Type::I64,
     };
     layout.fields().iter().map(|&(offset, field)| (offset, same_size(field))).collect()
