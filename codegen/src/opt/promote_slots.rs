@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::graph::{Graph, Reacher, Shape};
 use super::memory::is_plain_access;
 use crate::entity::EntityVec;
-use crate::ir::{Block, Node, Opcode, Slot, Type, Value};
+use crate::ir::{Block, Node, Opcode, Slot, SlotData, SlotKind, Type, Value};
 
 pub(super) fn promote_slots(graph: &mut Graph) {
     // After a second return a slot must have its latest contents, and a value would have its old ones.
@@ -57,7 +57,10 @@ fn access(graph: &Graph, node: &Node) -> Option<(Slot, u32, Type)> {
     let slot = slot_of(graph, address.base).filter(|_| address.index.is_none())?;
     let (offset, ty) =
         (u32::try_from(address.offset).ok()?, node.ty.unwrap_or_else(|| graph.ty(node.args[0])));
-    (offset + ty.bytes() <= graph.tables.slots[slot].size).then_some((slot, offset, ty))
+    let SlotData { size, kind, .. } = graph.tables.slots[slot];
+    // A collector would not find a root that had become a value of another type.
+    let stays_visible = kind != SlotKind::Roots || ty == Type::Ref;
+    (offset + ty.bytes() <= size && stays_visible).then_some((slot, offset, ty))
 }
 
 #[inline]

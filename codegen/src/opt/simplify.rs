@@ -13,7 +13,7 @@ use super::rules::{self, Rewritten};
 use super::{Library, Referent};
 use crate::analysis::{Dominators, Incoming};
 use crate::entity::{Entity, EntityVec, Span};
-use crate::ir::{Block, Constant, Effect, Format, Node, Opcode, Type, Value};
+use crate::ir::{Block, Constant, Effect, Format, IntCondition, Node, Opcode, Type, Value};
 
 /// How many places in memory are remembered at once.
 const MAX_KNOWN_PLACES: usize = 16;
@@ -31,6 +31,7 @@ pub(super) fn simplify(graph: &mut Graph, library: &mut dyn Library) {
         library,
         instances: FxHashMap::with_capacity_and_hasher(graph.value_count() / 3, Default::default()),
         truths: graph.per_value(None),
+        numbers: FxHashMap::default(),
         booleans: [0, 1].map(|bit| graph.number(Type::I8, bit)),
         memory: Vec::with_capacity(MAX_KNOWN_PLACES),
         memory_pool: Vec::with_capacity(4 * shape.blocks().len()),
@@ -51,6 +52,8 @@ struct Simplifier<'a> {
     instances: FxHashMap<Node, (Value, Block)>,
     /// Whether a value is other than zero, from a block on.
     truths: EntityVec<Value, Option<(bool, Block)>>,
+    /// The number that a value has been found equal to, from a block on.
+    numbers: FxHashMap<Value, (Value, Block)>,
     booleans: [Value; 2],
     memory: Vec<(Extent, Value)>,
     memory_pool: Vec<(Extent, Value)>,
@@ -111,6 +114,13 @@ impl Simplifier<'_> {
         if let Some(truth) = self.truths.get_mut(condition.index()) {
             *truth = Some((holds, self.block));
         }
+        if let node @ &Node { opcode: Opcode::ICmp, args: [value, number, _], .. } =
+            self.graph.node(condition)
+            && node.int_condition() == if holds { IntCondition::Eq } else { IntCondition::Ne }
+            && self.graph.bits(number).is_some()
+        {
+            self.numbers.insert(value, (number, self.block));
+        }
         // The comparison itself is in the table already, and leads to its truth.
         if let Some(inverse) = rules::inverse(self.graph.node(condition)) {
             self.instances.insert(inverse, (self.booleans[usize::from(!holds)], self.block));
@@ -122,8 +132,11 @@ impl Simplifier<'_> {
     fn keep(&mut self, inst: Value) -> bool {
         self.graph.map_operands(inst, Graph::resolve);
         let mut node = *self.graph.node(inst);
-        if matches!(node.opcode, Opcode::Branch | Opcode::Select | Opcode::TrapIf) {
-            node.args[0] = self.condition(node.args[0]);
+        match node.opcode {
+            Opcode::Branch | Opcode::Select | Opcode::TrapIf => node.args[0] = self.condition(node.args[0]),
+            Opcode::Switch => node.args[0] = self.proven(node.args[0]),
+            Opcode::ICmp => self.use_proofs(&mut node),
+            _ => {}
         }
         let node = match rules::rewrite(self.graph, node) {
             Rewritten::Value(value) => return self.replaced(inst, value),
@@ -152,6 +165,26 @@ impl Simplifier<'_> {
     fn replaced(&mut self, inst: Value, value: Value) -> bool {
         self.graph.replace(inst, value);
         false
+    }
+
+    /// The number that a value is known to be here, or else the value.
+    fn proven(&self, value: Value) -> Value {
+        let known =
+            self.numbers.get(&value).filter(|&&(_, from)| self.dominators.dominates(from, self.block));
+        known.map_or(value, |&(number, _)| number)
+    }
+
+    /// Lets a comparison with a number fold, if an earlier test has decided it.
+    fn use_proofs(&mut self, comparison: &mut Node) {
+        let [value, number, _] = comparison.args;
+        let Some(bits) = self.graph.bits(number) else { return };
+        comparison.args[0] = self.proven(value);
+        if bits == 0 && matches!(comparison.int_condition(), IntCondition::Eq | IntCondition::Ne) {
+            let condition = self.condition(value);
+            if let Some(truth) = self.graph.bits(condition) {
+                comparison.args[0] = self.graph.number(self.graph.ty(value), truth);
+            }
+        }
     }
 
     /// The simplest value that is zero exactly when `value` is.

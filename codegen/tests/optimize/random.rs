@@ -53,7 +53,11 @@ fn outcomes_after(unit: &Unit, original: &Unit) -> Vec<Result<Vec<u128>, Stop>> 
     let tests = unit.functions.iter().filter(|function| function.linkage == Linkage::Public);
     // Guards fail, and exits are linked, only after a while.
     let rounds = std::iter::repeat_n(tests, if vm::is_needed(unit) { 2 } else { 1 });
-    rounds.flatten().map(|function| interpreter.call(&function.name, &[])).collect()
+    let call = |function: &FunctionDefinition| match interpreter.call(&function.name, &[]) {
+        Err(stop @ Stop::Undefined(_)) => panic!("{}{stop}", text::print(unit).unwrap()),
+        outcome => outcome,
+    };
+    rounds.flatten().map(call).collect()
 }
 
 #[test]

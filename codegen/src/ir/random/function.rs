@@ -188,6 +188,7 @@ impl<'a> Generator<'a> {
 
     /// A function that calls one other with arguments from memory, and returns a hash of its results.
     pub fn driver(mut self, callee: usize) -> Function {
+        self.may_link = false;
         self.receive_arguments();
         if self.options.speculation {
             // An exception or a trap may have left it set.

@@ -128,7 +128,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn heap_operation(&mut self) {
-        let result = match self.choices.up_to(9) {
+        let result = match self.choices.up_to(10) {
             0 | 1 => self.load_ref(),
             2 | 3 => {
                 let (reference, place) = (self.value(Ref), self.ref_place());
@@ -160,9 +160,19 @@ impl Generator<'_> {
                 self.safepoint();
                 is_same
             }
+            8 => self.park_as_bytes(),
             _ => return self.repeat_across_safepoint(),
         };
         self.define(result);
+    }
+
+    /// A `ref` that has passed a safepoint in a root slot, which only ever is copied to and from.
+    fn park_as_bytes(&mut self) -> Value {
+        let (slot, place) = (Address::from(self.b.root_slot(1)), self.ref_place());
+        self.copy_ref(place, slot);
+        self.safepoint();
+        self.copy_ref(slot, place);
+        self.b.load(Ref, place)
     }
 
     /// A `ref` that has been a number, perhaps across a call that does not collect.

@@ -89,7 +89,10 @@ impl Generator<'_> {
         let [a, b, _] = node.args;
         let again = |g: &mut Self| {
             let [a, b] = if g.choices.one_in(4) { [b, a] } else { [a, b] };
-            let again = if node.opcode.format() == Format::IntCompare {
+            let again = if g.ty(a).is_int() && g.choices.one_in(4) {
+                let number = g.b.bits(g.ty(a), g.choices.up_to(2));
+                g.b.icmp(g.choices.pick(IntCondition::ALL), a, number)
+            } else if node.opcode.format() == Format::IntCompare {
                 g.b.icmp(g.choices.pick(&[node.int_condition(), node.int_condition().inverse()]), a, b)
             } else {
                 g.b.fcmp(g.choices.pick(&[node.float_condition(), node.float_condition().inverse()]), a, b)

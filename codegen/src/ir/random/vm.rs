@@ -197,7 +197,7 @@ impl Vm {
     /// The function [`COLLECT`].
     pub fn collect(&self, world: &mut dyn World, number: u64, reference: u64) -> Result<u64> {
         self.event(&[number, self.peek(world, reference)?]);
-        world.collect();
+        self.safepoint(world)?;
         self.object(world, self.hash.get())
     }
 
@@ -244,7 +244,7 @@ impl Vm {
 
     /// The value that an inline cache has for a key.
     pub fn look_up(&self, world: &mut dyn World, id: u32, key: u64) -> Result<u64> {
-        world.collect();
+        self.safepoint(world)?;
         match id {
             CALL_CACHE => world.word(self.functions.wrapping_add(key.wrapping_mul(8))),
             THROWING_CACHE if key == 1 => Err(Stop::Exception(TAG, key)),
@@ -257,8 +257,21 @@ impl Vm {
         let flags = world.word(self.field(POLL_FLAGS[0]))?;
         world.set_word(self.field(POLL_FLAGS[0]), flags & u64::from(u32::MAX))?;
         self.event(&[flags, (context == self.context).into()]);
-        world.collect();
+        self.safepoint(world)?;
         if flags >> 32 == THROWING_POLL { Err(Stop::Exception(TAG, flags)) } else { Ok(()) }
+    }
+
+    /// A program that has been reduced may keep what is no `ref` where a collector looks.
+    fn safepoint(&self, world: &mut dyn World) -> Result<()> {
+        world.collect();
+        let heap = world.word(self.field(HEAP_ADDRESS))?;
+        for field in self.fields(heap) {
+            let bits = world.word(field)?;
+            if bits != 0 && bits % 2 == 0 && bits.wrapping_sub(heap) >= OBJECTS * OBJECT_BYTES {
+                return Err(Stop::Undefined(format!("a field holds {bits:#x}, which is no object")));
+            }
+        }
+        Ok(())
     }
 
     fn object(&self, world: &dyn World, hash: u64) -> Result<u64> {
