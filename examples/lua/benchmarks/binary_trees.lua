@@ -14,7 +14,7 @@ local function size(tree)
   return 1
 end
 
-local deepest = tonumber(arg[1]) or 14
+local deepest = tonumber(arg[1]) or 15
 local lasting = build(deepest)
 for depth = 4, deepest, 2 do
   local nodes = 0

@@ -44,6 +44,6 @@ local function fannkuch(n)
 end
 
 local n = tonumber(arg[1]) or 9
-for _ = 1, 3 do
+for _ = 1, 4 do
   print(fannkuch(n))
 end

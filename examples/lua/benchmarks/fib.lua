@@ -7,4 +7,4 @@ local function fib(n)
   return fib(n - 1) + fib(n - 2)
 end
 
-print(fib(tonumber(arg[1]) or 35))
+print(fib(tonumber(arg[1]) or 36))

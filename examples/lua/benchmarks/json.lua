@@ -100,7 +100,7 @@ for i = 1, 200 do
 end
 
 local text
-for _ = 1, tonumber(arg[1]) or 100 do
+for _ = 1, tonumber(arg[1]) or 200 do
   text = table.concat(write(document, {}))
   document = read(text, 1)
 end

@@ -12,7 +12,7 @@ local function escape_time(cr, ci, limit)
   return 0
 end
 
-local size = tonumber(arg[1]) or 800
+local size = tonumber(arg[1]) or 900
 local inside, steps = 0, 0
 for row = 0, size - 1 do
   local ci = 2.0 * row / size - 1.0

@@ -51,7 +51,7 @@ for i = 1, 30 do
   accounts[i] = classes[i % #classes + 1]:new(100 * i)
 end
 
-for round = 1, tonumber(arg[1]) or 100000 do
+for round = 1, tonumber(arg[1]) or 150000 do
   for i = 1, #accounts do
     accounts[i]:transfer(accounts[(i + round) % #accounts + 1], round % 50 + i)
   end

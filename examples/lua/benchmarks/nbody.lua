@@ -52,7 +52,7 @@ end
 
 local bodies = new_system(4)
 local before = energy(bodies)
-for _ = 1, tonumber(arg[1]) or 400000 do
+for _ = 1, tonumber(arg[1]) or 550000 do
   advance(bodies, 0.01)
 end
 print(string.format("%.7f %.7f", before, energy(bodies)))

@@ -33,7 +33,7 @@ local function dot(a, b)
   return sum
 end
 
-local n = tonumber(arg[1]) or 650
+local n = tonumber(arg[1]) or 750
 local current, previous, scratch = {}, {}, {}
 for i = 1, n do
   current[i] = 1.0
