@@ -150,7 +150,9 @@ impl<T: Target> BackEnd for Pipeline<T> {
         let prepared = self.prepare_exceptions(source, trace)?;
         let source = prepared.as_ref().unwrap_or(source);
         let refuse = |message| IrError::new(source, Place::Function, message);
-        let registers = T::registers(self.subtarget);
+        let all = T::registers(self.subtarget);
+        let fewer = (trace.withheld_registers != 0).then(|| all.withholding(trace.withheld_registers));
+        let registers = fewer.as_ref().unwrap_or(all);
 
         self.run(Pass::Order, source, trace, |this| this.order.compute(source));
         self.try_run(Pass::Select, source, trace, |this| {

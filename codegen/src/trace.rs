@@ -68,6 +68,8 @@ pub struct Trace {
     pub check_allocation: bool,
     /// Whether to verify the IR after each of the optimiser's passes, and fail if it is not valid.
     pub verify_passes: bool,
+    /// For tests, a bit for each register that the allocators should do without, as far as they can.
+    pub withheld_registers: u64,
     /// The time spent in each pass, indexed by `Pass as usize`.
     pub times: [Duration; Pass::ALL.len()],
     /// The printed functions.

@@ -229,6 +229,19 @@ pub(crate) struct RegisterInfo {
 }
 
 impl RegisterInfo {
+    /// The same with fewer registers to choose from. Each class keeps enough for any one instruction.
+    #[cold]
+    pub fn withholding(&self, bits: u64) -> Self {
+        const FEWEST: usize = 5;
+        let mut fewer = self.clone();
+        for reg in (RegSet(bits) & self.all_allocatable()).into_iter().rev() {
+            if fewer.allocatable.iter().all(|set| !set.contains(reg) || set.len() > FEWEST) {
+                fewer.allocatable.iter_mut().for_each(|set| *set -= reg);
+            }
+        }
+        fewer
+    }
+
     #[inline]
     pub fn allocatable(&self, class: Class) -> RegSet {
         self.allocatable[class as usize]

@@ -2,6 +2,7 @@
 
 mod cloning;
 mod inlining;
+mod outcomes;
 mod random;
 mod units;
 

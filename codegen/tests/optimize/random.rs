@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use fettle_codegen::ir::interpret::Stop;
 use fettle_codegen::ir::random::{self, Choices, Options, Seeded, vm};
-use fettle_codegen::ir::{Body, FunctionDefinition, Linkage, Unit, text, verify};
+use fettle_codegen::ir::{Unit, text, verify};
 use fettle_codegen::{Architecture, Compiler, Pass, Subtarget, Trace};
 
-use crate::body;
+use crate::outcomes::{outcomes, outcomes_after, with_cloned_entries};
 use crate::units::{mapped, optimized};
 
 /// The seeds of a quick run, or for a campaign those in `FETTLE_SEEDS=FIRST..END`.
@@ -22,42 +21,6 @@ fn programs(count: u64) -> impl Iterator<Item = (u64, Unit)> {
 fn program(seed: u64) -> Unit {
     let options = Options::default().with_exceptions(true).with_speculation(seed % 2 == 1);
     random::program(&mut Seeded::new(seed), options)
-}
-
-/// The optimiser sees an extra entry only as a function of its own.
-fn with_cloned_entries(mut unit: Unit) -> Unit {
-    for (function, id, name) in vm::entries(&unit) {
-        let clone = body(&unit, &function).entered_at(id, name.clone()).unwrap();
-        verify(&clone).unwrap();
-        unit.imports.retain(|import| import.name != name);
-        let (signature, body) = (clone.signature().clone(), Body::Ready(Arc::new(clone)));
-        unit.functions.push(FunctionDefinition {
-            name,
-            linkage: Linkage::Private,
-            signature,
-            body,
-            origin: 0,
-        });
-    }
-    unit
-}
-
-fn outcomes(unit: &Unit) -> Vec<Result<Vec<u128>, Stop>> {
-    outcomes_after(unit, unit)
-}
-
-/// Those of a unit that was made from `original`, whose sites it may have had expanded.
-fn outcomes_after(unit: &Unit, original: &Unit) -> Vec<Result<Vec<u128>, Stop>> {
-    let mut interpreter = vm::interpreter(unit).unwrap();
-    original.functions.iter().for_each(|it| interpreter.add_records(&it.body.get().unwrap()).unwrap());
-    let tests = unit.functions.iter().filter(|function| function.linkage == Linkage::Public);
-    // Guards fail, and exits are linked, only after a while.
-    let rounds = std::iter::repeat_n(tests, if vm::is_needed(unit) { 2 } else { 1 });
-    let call = |function: &FunctionDefinition| match interpreter.call(&function.name, &[]) {
-        Err(stop @ Stop::Undefined(_)) => panic!("{}{stop}", text::print(unit).unwrap()),
-        outcome => outcome,
-    };
-    rounds.flatten().map(call).collect()
 }
 
 #[test]
@@ -97,8 +60,9 @@ fn all_passes_keep_the_result_and_every_allocation_is_right() {
         let optimized = optimized(&unit, None);
         assert_eq!(outcomes_after(&optimized, &unit), outcomes(&unit), "seed {seed}");
         for definition in unit.functions.iter().chain(&optimized.functions) {
-            let (body, mut trace) =
-                (definition.body.get().unwrap(), Trace { check_allocation: true, ..Trace::default() });
+            let withheld_registers = [0, u64::MAX][usize::from(seed % 3 == 2)];
+            let mut trace = Trace { check_allocation: true, withheld_registers, ..Trace::default() };
+            let body = definition.body.get().unwrap();
             for compiler in &mut compilers {
                 compiler
                     .compile_traced(&body, &mut trace)

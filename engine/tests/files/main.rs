@@ -3,6 +3,7 @@
 //! A line that starts with `; ---` opens a case, which is read after the text above the first such line. A
 //! case ends with what it should give, in lines that start with `;=`. `FETTLE_BLESS=1` rewrites those.
 
+#[allow(dead_code, reason = "random programs use more of it")]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 #[path = "../../../codegen/tests/optimize/units.rs"]

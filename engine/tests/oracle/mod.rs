@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use fettle::ir::{Position, Signature, TrapCode, Type};
 use fettle::{
-    Config, Engine, Escape, ExceptionModel, Hardening, ModuleOptions, Program, Statistics, Tier, Tiering,
-    When,
+    Config, Engine, Escape, ExceptionModel, Feature, Hardening, ModuleOptions, Program, Statistics, Tier,
+    Tiering, When,
 };
 use fettle_codegen::Architecture;
 use fettle_codegen::ir::interpret::Stop;
-use fettle_codegen::ir::random::vm;
+use fettle_codegen::ir::random::{Choices, vm};
 use fettle_codegen::ir::{Linkage, Name, Unit, random};
 
 use self::host::{Bodies, Coverage};
@@ -22,6 +22,8 @@ use self::host::{Bodies, Coverage};
 enum Cpu {
     Baseline,
     Host,
+    /// Those of this machine's that have a bit here.
+    Subset(u64),
 }
 
 /// How code is compiled.
@@ -36,6 +38,8 @@ pub struct Setup {
     /// Whether check points are patched, or test flags.
     patches: bool,
     bodies: Bodies,
+    /// A bit for each function that is optimised before anything runs, whatever the tiering.
+    optimized: u64,
 }
 
 impl Setup {
@@ -56,6 +60,7 @@ impl Setup {
             hardenings: &[],
             patches: true,
             bodies: Bodies::Defined,
+            optimized: 0,
         }
     }
 
@@ -102,6 +107,21 @@ impl Setup {
         modes.flat_map(|setup| all.map(|bodies| Self { bodies, ..setup })).collect()
     }
 
+    /// The fast tier, the optimising tier, loops that move in their first turn, and a mixture of all. Everything else
+    /// is chosen.
+    pub fn one_of_each_tiering(choices: &mut dyn Choices) -> [Self; 4] {
+        let variants = Self::variants();
+        let mixed =
+            Self { optimized: choices.up_to(u64::MAX), ..Self::moving_after(2 + choices.up_to(3) as u32) };
+        let [fast, _, opt, _] = Self::TIERS;
+        [fast, opt, Self::moving_after(1), mixed].map(|setup| {
+            let cpus = [Cpu::Baseline, Cpu::Host, Cpu::Subset(choices.up_to(u64::MAX))];
+            let hardenings = [&[], pick(choices, &variants).hardenings];
+            let setup = Self { cpu: pick(choices, &cpus), hardenings: pick(choices, &hardenings), ..setup };
+            pick(choices, &setup.for_speculation())
+        })
+    }
+
     fn config(self) -> Config {
         let config =
             Config::new().with_workers(0).with_allocation_check(true).with_exception_model(self.model);
@@ -109,8 +129,19 @@ impl Setup {
             config.with_tiering(self.tiering).with_hot_calls(self.threshold).with_hot_turns(self.threshold);
         let config = config.with_code_patching(self.patches).with_host(Arc::new(host::Hooks));
         let config = self.hardenings.iter().fold(config, |config, &it| config.with_hardening(it, true));
-        if matches!(self.cpu, Cpu::Baseline) { config.with_baseline_cpu() } else { config }
+        match self.cpu {
+            Cpu::Baseline => config.with_baseline_cpu(),
+            Cpu::Host => config,
+            Cpu::Subset(bits) => {
+                let denied = Feature::ALL.iter().filter(|&&feature| bits >> feature as u32 & 1 == 0);
+                denied.fold(config, |config, &feature| config.with_feature(feature, false))
+            }
+        }
     }
+}
+
+fn pick<T: Copy>(choices: &mut dyn Choices, items: &[T]) -> T {
+    items[choices.up_to(items.len() as u64 - 1) as usize]
 }
 
 /// One line for each call, or why the unit has no defined outcome. All tests are called `rounds` times.
@@ -131,13 +162,19 @@ pub fn interpret(unit: &Unit, rounds: usize) -> Result<Vec<String>, String> {
 
 /// The same lines from compiled code, with each allocation checked. [`interpret`] must have succeeded.
 pub fn execute(
-    unit: Unit,
+    mut unit: Unit,
     rounds: usize,
     setup: Setup,
 ) -> fettle::Result<(Vec<String>, Statistics, Coverage)> {
     let engine = Engine::new(setup.config())?;
     let module = engine.module(ModuleOptions::new());
     let names = calls(&unit, rounds);
+    let chosen = unit.functions.iter().zip(0..u64::BITS).filter(|(_, bit)| setup.optimized >> bit & 1 != 0);
+    let chosen: Vec<_> = chosen.map(|(function, _)| function.name.clone()).collect();
+    unit.functions
+        .iter_mut()
+        .filter(|it| chosen.contains(&it.name))
+        .for_each(|it| it.linkage = Linkage::Public);
     if vm::is_needed(&unit) {
         host::load(&module, unit, setup.bodies)?;
     } else {
@@ -146,6 +183,9 @@ pub fn execute(
     // The other runs go through lazy stubs.
     if matches!(setup.cpu, Cpu::Baseline) && setup.bodies == Bodies::Defined {
         module.compile(if setup.tiering == Tiering::Opt { Tier::Opt } else { Tier::Fast }, When::Now)?;
+    }
+    for name in &chosen {
+        module.function(name).expect("the unit defines it").compile(Tier::Opt, When::Now)?;
     }
     let call = |name: &Name| {
         let function = module.function(name).expect("the unit defines its tests");

@@ -11,7 +11,7 @@ mod sweep;
 use std::ops::Range;
 
 use fettle_codegen::Source;
-use fettle_codegen::ir::random::{self, Choices, Options, Seeded, vm};
+use fettle_codegen::ir::random::{self, Options, Seeded, vm};
 use fettle_codegen::ir::{Unit, text};
 
 use self::oracle::Setup;
@@ -38,15 +38,11 @@ fn random_programs() {
 /// Every guard that is reached often enough fails, and every object moves wherever a collector may run.
 #[test]
 fn speculative_programs() {
-    let (variants, mut reached, mut failed) = (Setup::variants(), 0, 0);
+    let (mut reached, mut failed) = (0, 0);
     for seed in seeds(SPECULATIVE_SEEDS) {
         let mut choices = Seeded::new(seed);
         let unit = speculative_program(&mut choices, seed % 2 == 1);
-        let mut pick = |setups: &[Setup]| setups[choices.up_to(setups.len() as u64 - 1) as usize];
-        let (fast, opt) = Setup::TIERS.split_at(2);
-        let later = [2, 3, 5].map(Setup::moving_after);
-        let tiers = [pick(fast), pick(opt), pick(opt), Setup::moving_after(1), pick(&later), pick(&variants)];
-        let setups = tiers.map(|setup| pick(&setup.for_speculation()));
+        let setups = Setup::one_of_each_tiering(&mut choices);
         let (rounds, guards) = rounds_to_fail_guards(&unit);
         (reached, failed) = (reached + guards.0, failed + guards.1);
         check(&format!("FETTLE_SEEDS={seed}"), unit, rounds, &setups);

@@ -1,0 +1,44 @@
+//! Turns a fuzzer's bytes into a generator's decisions.
+
+use fettle_codegen::ir::Unit;
+use fettle_codegen::ir::random::{self, Choices, Options, Seeded};
+
+/// The first eight bytes are a seed, and each later one is added to one of the decisions that follow from it. A short
+/// input so gives a program of full size, and changing a byte changes little else.
+pub struct Input<'a> {
+    seeded: Seeded,
+    changes: std::slice::Iter<'a, u8>,
+}
+
+pub fn from_seed(seed: u64) -> Vec<u8> {
+    seed.to_le_bytes().into()
+}
+
+impl<'a> Input<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let (seed, changes) = bytes.split_at(bytes.len().min(size_of::<u64>()));
+        let seed = seed.iter().rfold(0, |seed, &byte| seed << 8 | u64::from(byte));
+        Self { seeded: Seeded::new(seed), changes: changes.iter() }
+    }
+
+    pub fn flag(&mut self) -> bool {
+        self.up_to(1) == 1
+    }
+
+    pub fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.up_to(items.len() as u64 - 1) as usize]
+    }
+
+    /// A program with or without exceptions and speculation.
+    pub fn program(&mut self) -> Unit {
+        let options = Options::default().with_exceptions(self.flag()).with_speculation(self.flag());
+        random::program(self, options)
+    }
+}
+
+impl Choices for Input<'_> {
+    fn up_to(&mut self, max: u64) -> u64 {
+        let change = self.changes.next().copied().unwrap_or(0);
+        ((u128::from(self.seeded.up_to(max)) + u128::from(change)) % (u128::from(max) + 1)) as u64
+    }
+}
