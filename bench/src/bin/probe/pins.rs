@@ -29,7 +29,7 @@ pub fn measure(patching: bool) -> Result<()> {
     each("renew_ns", PINS, |_| renew())?;
     each("replace_ns", REPLACEMENTS, |i| {
         function.replace(giving(i.into())?)?;
-        ensure!(call(&function, 0, 0) == i.into(), "a call ran an old body");
+        ensure!(call(&function, 0, 0) == i64::from(i), "a call ran an old body");
         renew()
     })?;
     let statistics = engine.statistics();
