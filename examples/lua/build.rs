@@ -1,0 +1,61 @@
+//! Builds the library, the command, and a stock Lua with the same flags for tests and benchmarks to compare with.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn main() {
+    for directory in ["command", "include", "jit", "stock"] {
+        println!("cargo::rerun-if-changed={directory}");
+    }
+    let lua = lua_sources();
+    let mut base = cc::Build::new();
+    base.opt_level(2).define("LUA_USE_LINUX", None).define("LUA_COMPAT_5_3", None);
+    base.include("include").include(&lua).cargo_metadata(false);
+
+    let stock = base.clone().warnings(false).files(c_files(&lua)).compile_intermediates();
+    let command = base.clone().files(c_files("command")).compile_intermediates();
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+
+    // C modules may call any of Lua's API, so all of it is linked and exported.
+    base.clone().files(c_files("jit")).objects(&stock).compile("lua");
+    println!("cargo::rustc-link-search=native={}", out.display());
+    println!("cargo::rustc-link-lib=static:+whole-archive=lua");
+    println!("cargo::rustc-link-arg-bins={EXPORT_API}");
+    command.iter().for_each(|object| println!("cargo::rustc-link-arg-bins={}", object.display()));
+
+    let mut link = base.get_compiler().to_command();
+    link.args(stock).args(command).args(c_files("stock")).args([EXPORT_API, "-lm", "-ldl", "-o"]);
+    run(link.arg(out.join("stock-lua")));
+    println!("cargo::rustc-env=STOCK_LUA={}", out.join("stock-lua").display());
+    println!("cargo::rustc-env=LUA_SOURCES={}", lua.display());
+}
+
+const EXPORT_API: &str = "-Wl,--export-dynamic-symbol=lua*";
+
+/// The crate does not say where its sources are, so cargo is asked.
+fn lua_sources() -> PathBuf {
+    let mut cargo = Command::new(env::var_os("CARGO").expect("cargo sets it"));
+    let metadata = run(cargo.args(["metadata", "--format-version=1"]));
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata).expect("cargo prints JSON");
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let manifest =
+        packages.find(|package| package["name"] == "lua-src").map(|package| &package["manifest_path"]);
+    Path::new(manifest.and_then(|path| path.as_str()).expect("lua-src is a dependency"))
+        .with_file_name("lua-5.4.9")
+}
+
+fn c_files(directory: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = directory.as_ref().read_dir().and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
+    let mut files: Vec<_> =
+        entries.expect("the sources can be listed").iter().map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "c"));
+    files.sort();
+    files
+}
+
+fn run(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?} did not start: {error}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}

@@ -1,0 +1,5 @@
+//! Links the command, whose `main` is in `command/main.c`, with the library.
+
+#![no_main]
+
+extern crate fettle_lua;
