@@ -22,7 +22,7 @@ pub(crate) use command;
 #[derive(Default)]
 pub struct Outcome {
     pub output: String,
-    /// Each JSON object on standard error, merged, with `started_at_ns`, `cpu_ns` and `peak_bytes`.
+    /// Each JSON object on standard error, merged, with `started_at_ns`, `elapsed_ns`, `cpu_ns` and `peak_bytes`.
     pub figures: HashMap<String, f64>,
 }
 
@@ -44,6 +44,7 @@ pub fn run(mut command: Command) -> Result<Outcome> {
     let output = read_all(stdout)?;
     let errors = errors.join().expect("reading does not panic")?;
     let (status, usage) = wait(child.id())?;
+    let elapsed_ns = fettle_bench::now() - started_at;
     ensure!(status.success(), "{command:?} ended with {status}\n{errors}");
 
     let objects = errors.lines().filter_map(|line| serde_json::from_str::<HashMap<String, f64>>(line).ok());
@@ -51,7 +52,12 @@ pub fn run(mut command: Command) -> Result<Outcome> {
     let nanoseconds = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
     let (cpu_ns, peak_bytes) =
         (nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime), usage.ru_maxrss as f64 * 1024.0);
-    let own = [("started_at_ns", started_at), ("cpu_ns", cpu_ns), ("peak_bytes", peak_bytes)];
+    let own = [
+        ("started_at_ns", started_at),
+        ("elapsed_ns", elapsed_ns),
+        ("cpu_ns", cpu_ns),
+        ("peak_bytes", peak_bytes),
+    ];
     figures.extend(own.map(|(name, value)| (name.to_owned(), value)));
     Ok(Outcome { output, figures })
 }

@@ -4,7 +4,10 @@ local max, min = math.maxinteger, math.mininteger
 local integers = { 0, 1, -1, 2, -3, 7, 63, 64, -64, 1 << 31, 1 << 32, (1 << 53) + 1, max, max - 1, min, min + 1 }
 local floats = { 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 2.0 ^ 53, 2.0 ^ 63, -2.0 ^ 63, 1e308, 5e-324, 1 / 0, -1 / 0, 0 / 0 }
 local others = { "10", "0x10", "1.5", "text", "", true, false, {} }
-local all = table.move(others, 1, #others, #integers + #floats + 1, table.move(floats, 1, #floats, #integers + 1, { table.unpack(integers) }))
+local all = {}
+for _, kind in ipairs { integers, floats, others } do
+  table.move(kind, 1, #kind, #all + 1, all)
+end
 
 local function show(ok, value)
   if math.type(value) == "float" then
@@ -12,6 +15,17 @@ local function show(ok, value)
   end
   return (ok and "" or "!") .. (type(value) == "table" and "table" or tostring(value))
 end
+
+local hashes = setmetatable({}, {
+  __index = function(known, text)
+    local hash = 0
+    for i = 1, #text do
+      hash = hash * 131 + text:byte(i)
+    end
+    known[text] = hash
+    return hash
+  end,
+})
 
 local function check(expression, warm_pairs)
   local digest = 0
@@ -22,8 +36,7 @@ local function check(expression, warm_pairs)
     end
     for _, a in ipairs(all) do
       for _, b in ipairs(expression:find("%f[%a]b%f[%A]") and all or { 1 }) do
-        local text = show(pcall(f, a, b))
-        digest = digest * 31 + string.unpack("i8", text:sub(-8) .. "        ") + #text
+        digest = digest * 31 + hashes[show(pcall(f, a, b))]
       end
     end
   end

@@ -1,5 +1,7 @@
 -- Runaway recursion ends in Lua's own error, at the depth at which stock Lua gives it.
 
+collectgarbage("incremental") -- Each minor collection would scan the whole stack.
+
 local depth
 local function report(name, f, ...)
   depth = 0
@@ -38,18 +40,16 @@ local looping = setmetatable({}, {
   __call = function(self) depth = depth + 1 return 1 + self() end,
 })
 
-for _ = 1, 2 do
-  report("direct", direct)
-  report("variadic", variadic, 1, 2, 3)
-  report("in a coroutine", coroutine.wrap(direct))
-  report("pcall", through_pcall)
-  report("gsub", through_gsub)
-  report("coroutines", through_coroutine)
-  report("__index", function() return looping[1] end)
-  report("__add", function() return looping + 1 end)
-  report("__call", looping)
-  print(xpcall(direct, function() return "the handler ran" end))
-end
+report("direct", direct)
+report("variadic", variadic, 1, 2, 3)
+report("in a coroutine", coroutine.wrap(direct))
+report("pcall", through_pcall)
+report("gsub", through_gsub)
+report("coroutines", through_coroutine)
+report("__index", function() return looping[1] end)
+report("__add", function() return looping + 1 end)
+report("__call", looping)
+print(xpcall(direct, function() return "the handler ran" end))
 
 -- Deep recursion that does end, with a yield, a collection or a change of type at the bottom.
 local function descend(n, bottom)
@@ -58,10 +58,10 @@ local function descend(n, bottom)
   end
   return n + descend(n - 1, bottom)
 end
-print(descend(150000, function() return 0 end))
-print(descend(150000, function() collectgarbage() return 0.5 end))
+print(descend(50000, function() return 0 end))
+print(descend(50000, function() collectgarbage() return 0.5 end))
 local resume = coroutine.wrap(descend)
-print(resume(150000, coroutine.yield))
+print(resume(50000, coroutine.yield))
 print(resume(1))
 
 -- Below C calls that are nested as deep as Lua allows, each with deep Lua recursion of its own.

@@ -7,6 +7,7 @@ mod exceptions;
 mod growth;
 mod hardening;
 mod latency;
+mod lua;
 mod memory;
 mod pins;
 mod speculation;
@@ -48,6 +49,8 @@ pub enum Section {
     Exceptions,
     /// The code size and run time that each hardening costs
     Hardening,
+    /// fettle-lua beside stock Lua and LuaJIT
+    Lua,
 }
 
 impl Section {
@@ -66,6 +69,7 @@ impl Section {
             Self::Growth => growth::measure(tools),
             Self::Exceptions => exceptions::measure(tools),
             Self::Hardening => hardening::measure(tools),
+            Self::Lua => lua::measure(tools),
         }
     }
 }

@@ -1,0 +1,74 @@
+//! Written scripts, each of which presses on one part of the JIT.
+
+use crate::support::{Lua, run};
+
+fn prints_what_stock_lua_prints(arguments: &[&str]) {
+    let stock = run(Lua::Stock.command().args(arguments), "").succeeded();
+    for lua in [Lua::Off, Lua::On, Lua::Eager(5), Lua::Always] {
+        let outcome = run(lua.command().arg("--jit-stats").args(arguments), "");
+        if let Some(difference) = outcome.difference_from(&stock) {
+            panic!("{arguments:?} with {lua:?} {difference}");
+        }
+        assert_eq!(outcome.statistic("failures"), 0, "{arguments:?} with {lua:?}");
+        if lua != Lua::On {
+            assert_eq!(
+                outcome.statistic("functions run compiled") == 0,
+                lua == Lua::Off,
+                "{arguments:?} with {lua:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn arithmetic_is_exact_at_its_edges() {
+    prints_what_stock_lua_prints(&["scripts/arithmetic.lua"]);
+}
+
+#[test]
+fn both_collectors_see_what_compiled_code_does() {
+    prints_what_stock_lua_prints(&["scripts/collection.lua"]);
+}
+
+#[test]
+fn hot_frames_look_like_any_other() {
+    prints_what_stock_lua_prints(&["scripts/frames.lua"]);
+}
+
+#[test]
+fn a_hook_stops_an_endless_loop() {
+    prints_what_stock_lua_prints(&["scripts/hooks.lua"]);
+}
+
+#[test]
+fn runaway_recursion_gives_luas_own_error() {
+    prints_what_stock_lua_prints(&["scripts/recursion.lua"]);
+}
+
+#[test]
+fn the_benchmarks_give_their_checksums() {
+    for (name, size) in [
+        ("binary_trees", "8"),
+        ("fannkuch", "7"),
+        ("fib", "22"),
+        ("json", "2"),
+        ("mandelbrot", "80"),
+        ("method_calls", "1000"),
+        ("nbody", "5000"),
+        ("spectral_norm", "50"),
+    ] {
+        prints_what_stock_lua_prints(&[&format!("../benchmarks/{name}.lua"), size]);
+    }
+}
+
+#[test]
+fn memory_levels_off_as_chunks_are_loaded_heated_and_dropped() {
+    let chunks =
+        100_000 / std::env::var("FETTLE_TEST_DIVISOR").map_or(1, |text| text.parse::<u64>().unwrap());
+    let outcome = run(Lua::Eager(10).command().args(["--jit-stats", "chunks.lua", &chunks.to_string()]), "");
+    let outcome = outcome.succeeded();
+    assert!(outcome.statistic("functions run compiled") > chunks / 2, "{}", outcome.errors);
+    let kibibytes: Vec<u64> = outcome.output.lines().map(|line| line.parse().unwrap()).collect();
+    // A leak of 64 bytes for each of 100,000 chunks exceeds this.
+    assert!(kibibytes[3] < kibibytes[1] + 3000, "{kibibytes:?}");
+}
