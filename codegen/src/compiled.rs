@@ -11,6 +11,8 @@ pub struct CompiledFunction {
     pub bytes: Vec<u8>,
     /// How many of the bytes are instructions.
     pub code_len: usize,
+    /// The size of the frame's fixed part, within a few words.
+    pub frame_bytes: u64,
     /// The addresses to fill in, in ascending order.
     pub relocations: Vec<Relocation>,
     /// DWARF call-frame instructions, for a CIE with code alignment 1, data alignment -8 and the

@@ -30,6 +30,7 @@ pub use compiler::Compiler;
 pub use disassemble::disassemble;
 pub use entity::Entity;
 pub use hardening::{Hardening, HardeningError, Thunk};
+pub use machine::MAX_COMPILED_FRAME_BYTES;
 pub use machine::sjlj::{ContextLayout, SJLJ_CONTEXT};
 pub use source::{Source, SourceError};
 pub use stack_map::{ArgumentPlace, CallKind, StackMap};

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use fettle_codegen::Source;
-use fettle_codegen::ir::{AtomicOp, FloatCondition, Format, IntCondition, Opcode, Ordering, limits, text};
+use fettle_codegen::ir::{AtomicOp, FloatCondition, Format, IntCondition, Opcode, Ordering, text};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ir.md");
 
@@ -21,8 +21,7 @@ fn the_examples_are_valid() {
 #[test]
 fn the_tables_are_current() {
     let old = std::fs::read_to_string(PATH).unwrap();
-    let tables =
-        [("| Placeholder |", words()), ("| Instruction |", instructions()), ("| What | Limit |", limits())];
+    let tables = [("| Placeholder |", words()), ("| Instruction |", instructions())];
     let new = tables.iter().fold(old.clone(), |page, (header, rows)| {
         let start = page.find(header).unwrap_or_else(|| panic!("no table starts with {header}"));
         let (table, rest) = page[start..].split_once("\n\n").unwrap();
@@ -125,20 +124,4 @@ fn shape(opcode: Opcode) -> Option<(String, String, &'static str)> {
         Format::Return => ("results", "", ""),
     };
     Some((operands.into(), results.into(), types))
-}
-
-fn limits() -> Vec<String> {
-    let rows = [
-        ("Instructions, constants and parameters in a function", limits::MAX_VALUES as u64),
-        ("Blocks in a function", limits::MAX_BLOCKS as u64),
-        ("Parameters of a signature", limits::MAX_PARAMS as u64),
-        (
-            "Integer results, and float or vector results, of a signature",
-            limits::MAX_RESULTS_PER_CLASS as u64,
-        ),
-        ("Bytes of a function's slots, or of a call's arguments", limits::MAX_FRAME_BYTES),
-        ("Alignment", limits::MAX_ALIGN.into()),
-        ("Bytes of a data object", limits::MAX_DATA_BYTES),
-    ];
-    rows.map(|(what, limit)| format!("| {what} | {limit} |")).into()
 }

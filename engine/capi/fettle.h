@@ -40,13 +40,14 @@ extern "C" {
 #define FETTLE_VERSION 1000
 
 /* Bounds on input, which later versions may raise. */
-#define FETTLE_MAX_VALUES 8388608
-#define FETTLE_MAX_BLOCKS 4194304
+#define FETTLE_MAX_VALUES 2097152
+#define FETTLE_MAX_BLOCKS 524288
 #define FETTLE_MAX_PARAMS 4096
 #define FETTLE_MAX_RESULTS_PER_CLASS 4
 #define FETTLE_MAX_FRAME_BYTES 268435456
 #define FETTLE_MAX_ALIGN 65536
 #define FETTLE_MAX_DATA_BYTES 68719476736
+#define FETTLE_MAX_NAME_BYTES 65536
 #define FETTLE_MAX_NESTING 128
 
 /* --- Objects -------------------------------------------------------------------------------------------- */
@@ -346,6 +347,25 @@ enum {
     FETTLE_HARDENING_PAC = 5
 };
 
+/** A bound on what an engine takes. The first four can only be lowered. */
+typedef uint32_t fettle_limit;
+enum {
+    /** The bytes of a name that a module is given. */
+    FETTLE_LIMIT_NAME_BYTES = 1,
+    /** The instructions, constants and parameters of one body. */
+    FETTLE_LIMIT_VALUES = 2,
+    /** The blocks of one body. */
+    FETTLE_LIMIT_BLOCKS = 3,
+    /** The fixed part of one compiled frame, with its spills and outgoing arguments. */
+    FETTLE_LIMIT_FRAME_BYTES = 4,
+    /** The functions that have been declared and not removed. */
+    FETTLE_LIMIT_FUNCTIONS = 5,
+    /** The bytes of data in all modules. A thread-local counts once. */
+    FETTLE_LIMIT_DATA_BYTES = 6,
+    /** The bytes of all code that has yet to be freed. */
+    FETTLE_LIMIT_CODE_BYTES = 7
+};
+
 /** A help to debugging or profiling. The environment variable `FETTLE_DEBUG` can turn on more: it holds their
  * words, separated by commas. */
 typedef uint32_t fettle_debug_aid;
@@ -393,7 +413,9 @@ enum {
     FETTLE_ERROR_INTERNAL = 12,
     /** The host broke a rule, as by replacing a function that is not replaceable, or ending a pin that it
      * lacks. */
-    FETTLE_ERROR_CONTRACT = 13
+    FETTLE_ERROR_CONTRACT = 13,
+    /** More is needed than a limit of the engine's allows. */
+    FETTLE_ERROR_LIMIT = 14
 };
 
 /** Why a function trapped. */
@@ -808,6 +830,11 @@ void fettle_config_set_code_budget(fettle_config *config, size_t bytes);
  * asked for longest ago, and have no handle or importer. `SIZE_MAX`, the default, means none.
  * One thread at a time for each `config`. */
 void fettle_config_set_cache_budget(fettle_config *config, size_t bytes);
+
+/** Sets a limit. What would exceed it fails with `FETTLE_ERROR_LIMIT`. One that can only be lowered stays at
+ * its default if `value` is more.
+ * One thread at a time for each `config`. */
+void fettle_config_set_limit(fettle_config *config, fettle_limit limit, uint64_t value);
 
 /** Turns an aid to debugging or profiling on or off.
  * One thread at a time for each `config`. */

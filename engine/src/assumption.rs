@@ -24,6 +24,7 @@ impl Module {
     /// The assumption that the module has under this name. If the name is free, a new and valid one gets it.
     pub fn assumption(&self, name: impl Into<ir::Name>) -> Result<Assumption> {
         let name = name.into();
+        self.0.core.config.limits.check_name(&name)?;
         let _changing = self.0.linked.lock();
         let new = || Item::Assumption(Assumption::new(&self.0.core, name.clone(), Arc::downgrade(&self.0)));
         match &*self.0.entries.entry(name.clone()).or_insert_with(new) {

@@ -1,13 +1,15 @@
-//! The checks on a body that depend on what its names mean, which the verifier cannot know.
+//! The checks on a body that depend on its engine and on what its names mean, which the verifier cannot know.
 
 use fettle_codegen::Entity;
 use fettle_codegen::ir::{Constant, Opcode, Value};
 
+use crate::engine::Core;
 use crate::symbols::Item;
 use crate::{Error, ErrorKind, Result, ir};
 
 /// `referents` holds the meaning of each of the body's symbols.
-pub(crate) fn check(body: &ir::Body, referents: &[Item]) -> Result<()> {
+pub(crate) fn check(core: &Core, body: &ir::Body, referents: &[Item]) -> Result<()> {
+    core.config.limits.check_body(body)?;
     let complaint = |inst| match body.node(inst).opcode() {
         Opcode::Call | Opcode::TailCall | Opcode::Invoke => wrong_convention(body, inst, referents),
         Opcode::Assume => no_assumption(body, inst, referents),

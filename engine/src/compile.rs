@@ -236,7 +236,7 @@ fn attempt_claimed(function: &Function, goal: Goal, next_symbol: usize) -> Resul
         }
     };
     debug::announce_body(core, &body);
-    check::check(&body, &referents)?;
+    check::check(core, &body, &referents)?;
     let referents = settle(function, &definition, &referents).unwrap_or(referents);
     generate(function, &Bound { body, referents }, goal, start).map(done)
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use fettle_codegen::{ExceptionModel, Feature, Hardening, Subtarget};
 
 use crate::debug::DebugAids;
-use crate::{DebugAid, Host, Module, Tiering};
+use crate::limits::Limits;
+use crate::{DebugAid, Host, Limit, Module, Tiering};
 
 /// How an [`Engine`](crate::Engine) works.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct Config {
     pub(crate) hot_turns: u32,
     pub(crate) prefetch_callees: bool,
     pub(crate) check_allocation: bool,
+    pub(crate) limits: Limits,
     pub(crate) reclamation: bool,
     pub(crate) code_patching: bool,
     pub(crate) code_budget: Option<usize>,
@@ -45,6 +47,7 @@ impl Config {
             hot_turns: 20_000,
             prefetch_callees: false,
             check_allocation: false,
+            limits: Limits::new(),
             reclamation: false,
             code_patching: true,
             code_budget: None,
@@ -96,6 +99,12 @@ impl Config {
     /// the code is used. This is slow.
     pub fn with_allocation_check(self, check_allocation: bool) -> Self {
         Self { check_allocation, ..self }
+    }
+
+    /// Sets a limit. What would exceed it fails with [`ErrorKind::Limit`](crate::ErrorKind::Limit). One that can only
+    /// be lowered stays at its default if `value` is more.
+    pub fn with_limit(self, limit: Limit, value: u64) -> Self {
+        Self { limits: self.limits.with(limit, value), ..self }
     }
 
     /// Whether code is freed under running threads: replaced, superseded and evicted code, removed functions and
@@ -172,6 +181,7 @@ impl std::fmt::Debug for Config {
             .field("hot_turns", &self.hot_turns)
             .field("prefetch_callees", &self.prefetch_callees)
             .field("check_allocation", &self.check_allocation)
+            .field("limits", &self.limits)
             .field("reclamation", &self.reclamation)
             .field("code_patching", &self.code_patching)
             .field("code_budget", &self.code_budget)

@@ -9,6 +9,7 @@ use crate::budget::Budget;
 use crate::cache::Cache;
 use crate::compile::on_stub_call;
 use crate::helpers::Helpers;
+use crate::limits::Usage;
 use crate::queue::Queue;
 use crate::reclaim::{Fencing, Reclaimer};
 use crate::sharing::ModuleCache;
@@ -39,6 +40,7 @@ pub(crate) struct Core {
     pub compilers: Mutex<Vec<Compiler>>,
     pub helpers: Helpers,
     pub thunks: Thunks,
+    pub usage: Usage,
     pub versions: Versions,
     pub embedders: Embedders,
     pub reclaimer: Reclaimer,
@@ -79,6 +81,7 @@ impl Engine {
             compilers: Mutex::default(),
             helpers: Helpers::new(),
             thunks: Thunks::default(),
+            usage: Usage::default(),
             versions: Versions::default(),
             embedders: Embedders::default(),
             cache: Mutex::default(),

@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Host,
     /// The host broke a rule, as by replacing a function that is not replaceable, or ending a pin that it lacks.
     Contract,
+    /// More is needed than a [`Limit`](crate::Limit) allows.
+    Limit,
 }
 
 impl Error {

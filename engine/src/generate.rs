@@ -8,6 +8,7 @@ use fettle_codegen::{Compiler, Helper, Trace};
 
 use crate::inlining::{Optimized, optimize};
 use crate::install::install;
+use crate::limits::Share;
 use crate::record::{Bound, Installed, Stage};
 use crate::statistics::Counter;
 use crate::symbols::Item;
@@ -15,7 +16,7 @@ use crate::task::{Goal, Task};
 use crate::tiering::Profile;
 use crate::version::{Hold, Version};
 use crate::walk::Tables;
-use crate::{Error, Event, Function, Tier, Tiering, debug};
+use crate::{Error, Event, Function, Limit, Tier, Tiering, debug};
 
 /// A compiler that has seen more values than this is dropped, so that it does not keep its buffers.
 const MAX_POOLED_VALUES: usize = 1 << 17;
@@ -171,12 +172,24 @@ impl Run<'_> {
         if let Some(helper) = self.function.core().helpers.unknown_in(compiled) {
             return Err(Obstacle::NeedsHelper(helper));
         }
+        let (core, name) = (&self.function.module().0.core, self.function.name());
+        core.config.limits.check(Limit::FrameBytes, compiled.frame_bytes, name)?;
+        let mut share = Share::new(core, Limit::CodeBytes);
+        share.grow(compiled.bytes.len() as u64, name)?;
         let profile = counts.then(|| Profile::new(self.function, &compiled.counted_loops)).transpose()?;
         let code = install(self.function, bound, compiled, profile.as_deref())?;
-        let owner = Hold::new(&self.function.record, &self.function.module().0.core);
+        let owner = Hold::new(&self.function.record, core);
         let tables = Tables::new(bound, compiled);
-        Ok(Version { code, _referents: Arc::clone(&bound.referents), tables, profile, inlined, owner }
-            .register())
+        Ok(Version {
+            code,
+            _referents: Arc::clone(&bound.referents),
+            tables,
+            _share: share,
+            profile,
+            inlined,
+            owner,
+        }
+        .register())
     }
 
     /// Sends calls to the code that `install` puts in, and retires what that gives.

@@ -187,7 +187,7 @@ impl Callees<'_> {
         }
         let referents =
             opt::is_candidate(&body).then(|| find_symbols(callee, &definition, &body, 0))?.ok()?;
-        check::check(&body, &referents).ok()?;
+        check::check(callee.core(), &body, &referents).ok()?;
         match settle(callee, &definition, &referents) {
             Some(referents) => Some(Bound { body, referents }),
             // It has been compiled, redefined or removed meanwhile.

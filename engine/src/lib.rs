@@ -37,6 +37,7 @@ mod helpers;
 mod host;
 mod inlining;
 mod install;
+mod limits;
 mod link;
 mod listing;
 #[cfg(test)]
@@ -68,6 +69,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use fettle_codegen::{ExceptionModel, Feature, Hardening, Source, SourceError};
 pub use function::{Function, Priority, Tier, When};
 pub use host::{Event, Host};
+pub use limits::Limit;
 #[doc(hidden)]
 pub use link::ProgramLibrary;
 pub use link::{Initializers, Program};

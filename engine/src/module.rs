@@ -7,6 +7,7 @@ use fettle_codegen::ir::Name;
 use fettle_runtime::DataSegment;
 
 use crate::engine::Core;
+use crate::limits::Share;
 use crate::record::Record;
 use crate::sharing::Weight;
 use crate::statistics::Counter;
@@ -41,6 +42,7 @@ pub(crate) struct Linked {
     pub functions: Vec<Arc<Record>>,
     pub segments: Vec<DataSegment>,
     pub data_bytes: usize,
+    pub data_shares: Vec<Share>,
     /// Whatever data points to, so that its address stays valid.
     pub referents: Vec<Item>,
 }
@@ -143,6 +145,7 @@ impl Module {
     }
 
     fn add(&self, name: Name, item: Item) -> Result<()> {
+        self.0.core.config.limits.check_name(&name)?;
         let _changing = self.0.linked.lock();
         match self.0.entries.entry(name) {
             dashmap::Entry::Occupied(entry) => return Err(Error::duplicate(entry.key())),

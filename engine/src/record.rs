@@ -17,7 +17,7 @@ use crate::sync::Mutex;
 use crate::task::Goal;
 use crate::tiering::Profile;
 use crate::version::{Hold, Version};
-use crate::{Error, ErrorKind, Module, Result, Tier, ir};
+use crate::{Error, ErrorKind, Limit, Module, Result, Tier, ir};
 
 /// All that the engine keeps of one function. A host may declare millions, so it is small.
 pub(crate) struct Record {
@@ -105,6 +105,8 @@ impl Record {
         signature: ir::Signature,
         is_replaceable: bool,
     ) -> Result<Arc<Self>> {
+        module.0.core.config.limits.check_name(&name)?;
+        module.0.core.take(Limit::Functions, 1, &name)?;
         let record = Arc::new(Self {
             name,
             signature,
@@ -180,6 +182,18 @@ impl Record {
                 // A call site that could not be patched still leads there.
                 state.extras().superseded.push(Box::new(version));
             }
+        }
+    }
+}
+
+/// A function that is removed gives its place back then. This is for one that never got into its module.
+impl Drop for Record {
+    fn drop(&mut self) {
+        if self.module.strong_count() > 0
+            && !self.is_removed()
+            && let Some(module) = self.module.upgrade()
+        {
+            module.core.give_back(Limit::Functions, 1);
         }
     }
 }

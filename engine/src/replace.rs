@@ -9,7 +9,7 @@ use crate::reclaim::Garbage;
 use crate::record::{Definition, Record, Stage};
 use crate::task::Goal;
 use crate::version::Hold;
-use crate::{Assumption, Error, ErrorKind, Function, Result, ir};
+use crate::{Assumption, Error, ErrorKind, Function, Limit, Result, ir};
 
 impl Function {
     /// Gives the function its body, or a new one in place of a body that failed to compile.
@@ -87,6 +87,7 @@ impl Function {
             let message = format!("the body of {:?} does not have the declared signature", self.name());
             return Err(Error::new(ErrorKind::Invalid, message));
         }
+        self.core().config.limits.check_body(&body)?;
         Ok(Stage::Defined(Definition::new(
             &self.module().0.core,
             &self.record,
@@ -154,6 +155,7 @@ impl Record {
         };
         drop(state);
         self.cancel_tasks(module);
+        module.core.give_back(Limit::Functions, 1);
         if !is_unreachable {
             // A call site could not be patched, and still leads to the code.
             std::mem::forget(remains);

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Host;
 use crate::engine::Core;
+use crate::limits::Share;
 use crate::record::Record;
 use crate::statistics::Counter;
 use crate::symbols::Item;
@@ -23,6 +24,7 @@ pub(crate) struct Version {
     pub code: Code,
     pub _referents: Arc<[Item]>,
     pub tables: Option<Box<Tables>>,
+    pub _share: Share,
     /// The counters, if the code counts.
     pub profile: Option<Arc<Profile>>,
     /// The functions of which the code holds copies.

@@ -116,11 +116,11 @@ impl Editor {
     }
 
     /// Makes the results of an instruction that is not kept the parameters of a block.
-    pub fn turn_into_params<const N: usize>(&mut self, block: Block, values: [Value; N]) {
+    pub fn turn_into_params(&mut self, block: Block, values: impl IntoIterator<Item = Value>) {
         let Function { nodes, blocks, value_pool, .. } = &mut self.function;
-        for value in values {
-            nodes[value] = Node::new(Opcode::Param, nodes[value].ty, &[]);
-        }
+        let values = values
+            .into_iter()
+            .inspect(|&value| nodes[value] = Node::new(Opcode::Param, nodes[value].ty, &[]));
         blocks[block].params = Span::append(value_pool, values);
     }
 

@@ -55,7 +55,7 @@ impl IrError {
 impl std::fmt::Display for IrError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Details { function, place, position, message } = &*self.0;
-        write!(f, "in function {function:?}")?;
+        write!(f, "in function {:?}", abbreviated(function))?;
         match place {
             Place::Function => {}
             Place::Block(block) => write!(f, ", block {block}")?,
@@ -69,3 +69,12 @@ impl std::fmt::Display for IrError {
 }
 
 impl std::error::Error for IrError {}
+
+/// A name as a message gives it: whole, unless it is too long to be read.
+pub fn abbreviated(name: &str) -> std::borrow::Cow<'_, str> {
+    const SHOWN_BYTES: usize = 1000;
+    match name.floor_char_boundary(SHOWN_BYTES) {
+        end if end == name.len() => name.into(),
+        end => format!("{}...", &name[..end]).into(),
+    }
+}

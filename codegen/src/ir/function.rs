@@ -330,6 +330,21 @@ impl Function {
         &self.symbols
     }
 
+    /// The names that its text has in it, perhaps more than once. The table of symbols may have others.
+    pub(crate) fn used_names(&self) -> impl Iterator<Item = &Name> {
+        let args = self.edges.iter().flat_map(|edge| self.edge_args(edge));
+        let values = self.insts.iter().flat_map(|inst| self.operands(*inst).iter().chain([inst])).chain(args);
+        let nodes = values.map(|&value| self.node(value));
+        let named = nodes.filter(|node| {
+            matches!(node.opcode, Opcode::SymbolAddress | Opcode::ThreadLocal | Opcode::Assume)
+        });
+        let tags =
+            self.tags.iter().filter_map(|tag| if let Tag::Symbol(name) = tag { Some(name) } else { None });
+        let personality =
+            if let Some(Personality::Named(name)) = &self.personality { Some(name) } else { None };
+        named.map(|node| self.symbol_name(node.symbol())).chain(tags).chain(personality)
+    }
+
     /// Changes the names that the body refers to. Distinct names must stay distinct.
     pub fn rename_symbols(&mut self, rename: impl Fn(&Name) -> Name) {
         let in_tags = self.tags.iter_mut().filter_map(|tag| match tag {

@@ -1,9 +1,9 @@
 //! Bounds on input. They keep every index in 32 bits and every offset in 31.
 
 /// Values in one function: instructions, constants and parameters together.
-pub const MAX_VALUES: usize = 1 << 23;
+pub const MAX_VALUES: usize = 1 << 21;
 /// Blocks in one function.
-pub const MAX_BLOCKS: usize = 1 << 22;
+pub const MAX_BLOCKS: usize = 1 << 19;
 /// Parameters of a signature.
 pub const MAX_PARAMS: usize = 1 << 12;
 /// Results of a signature in each register class, integer and float.
@@ -14,5 +14,7 @@ pub const MAX_FRAME_BYTES: u64 = 1 << 28;
 pub const MAX_ALIGN: u32 = 1 << 16;
 /// Bytes of one data object.
 pub const MAX_DATA_BYTES: u64 = 1 << 36;
+/// Bytes of the name of a function, of data, or of anything that they refer to.
+pub const MAX_NAME_BYTES: usize = 1 << 16;
 /// The depth to which types and constants nest in text.
 pub const MAX_NESTING: usize = 128;

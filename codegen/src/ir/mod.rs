@@ -11,6 +11,7 @@ pub mod limits;
 mod node;
 mod opcode;
 pub mod random;
+mod reduce;
 mod signature;
 mod site;
 pub mod text;
@@ -19,13 +20,14 @@ mod unit;
 pub(crate) mod verify;
 
 pub use builder::{BlockCall, Builder, Checked, Failure, Results, SideExit, Variable};
-pub use error::{IrError, Place};
+pub use error::{IrError, Place, abbreviated};
 pub(crate) use function::Call;
 pub use function::{
     Case, Clause, Edge, Function, InlinedCall, Inlining, Name, Personality, SlotData, SlotKind, Tag,
 };
 pub use node::{Address, Block, Constant, Node, Slot, Symbol, TagId, Value};
 pub use opcode::{Effect, Format, Opcode};
+pub use reduce::reduce;
 pub use signature::{Convention, FieldType, Param, Signature, StructLayout};
 pub use site::{SITE_LAYOUT, SITES_SYMBOL, Site, SiteLayout};
 pub use types::{AtomicOp, FloatCondition, IntCondition, Ordering, Position, TrapCode, Type};

@@ -3,6 +3,9 @@
 use super::{RegSet, Site};
 use crate::ir::limits::MAX_FRAME_BYTES;
 
+/// The size of the largest frame. The verifier bounds the slots and the arguments; this leaves as much again for
+/// padding and spills.
+pub const MAX_COMPILED_FRAME_BYTES: u64 = 4 * MAX_FRAME_BYTES;
 /// The stack pointer's alignment at every call.
 const STACK_ALIGN: u32 = 16;
 
@@ -88,11 +91,14 @@ impl FrameNeeds {
         self.written & self.preserved
     }
 
-    /// Refuses a frame whose offsets might not fit in an instruction. The verifier has bounded the slots
-    /// and the arguments; this leaves as much again for padding and spills.
+    /// The size of the fixed part, within a few words.
+    pub fn bytes(&self) -> u64 {
+        self.locals_bytes + self.spill_bytes + u64::from(self.outgoing_bytes) + 8 * self.saved().len() as u64
+    }
+
+    /// Refuses a frame whose offsets might not fit in an instruction.
     pub fn check_size(&self) -> Result<(), String> {
-        let (bytes, limit) =
-            (self.locals_bytes + self.spill_bytes + u64::from(self.outgoing_bytes), 4 * MAX_FRAME_BYTES);
+        let (bytes, limit) = (self.bytes(), MAX_COMPILED_FRAME_BYTES);
         if bytes > limit {
             return Err(format!(
                 "with padding and spills the frame has {bytes} bytes, and the limit is {limit}"

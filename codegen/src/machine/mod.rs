@@ -21,6 +21,7 @@ mod target;
 pub(crate) use convention::{Assignment, Location, Piece, Placement, StructResult};
 pub(crate) use counting::{Counting, count};
 pub(crate) use frame::FrameNeeds;
+pub use frame::MAX_COMPILED_FRAME_BYTES;
 pub(crate) use function::{
     Edit, Fixed, MachineBlock, MachineConstant, MachineEdge, MachineFunction, Move, Root, Site,
 };

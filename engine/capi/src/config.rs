@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use fettle::{Config, DebugAid, ExceptionModel, Feature, Hardening, Tiering};
+use fettle::{Config, DebugAid, ExceptionModel, Feature, Hardening, Limit, Tiering};
 
 use crate::convert::Code;
 use crate::error::{Draft, Failure};
@@ -86,6 +86,10 @@ setters! {
     /// Sets the bytes of text, IR, code and data beyond which `fettle_engine_cached` drops the modules that were
     /// asked for longest ago, and have no handle or importer. `SIZE_MAX`, the default, means none.
     fn fettle_config_set_cache_budget(bytes: usize) { config.with(|c| c.with_cache_budget(budget(bytes))) }
+
+    /// Sets a limit. What would exceed it fails with `FETTLE_ERROR_LIMIT`. One that can only be lowered stays at its
+    /// default if `value` is more.
+    fn fettle_config_set_limit(limit: Limit, value: u64) { config.with(|c| c.with_limit(limit, value)) }
 
     /// Turns an aid to debugging or profiling on or off.
     fn fettle_config_set_debug_aid(aid: DebugAid, enabled: bool) {

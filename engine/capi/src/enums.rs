@@ -1,7 +1,7 @@
 //! The enumerations that mirror Rust's.
 
 use fettle::ir::{AtomicOp, Checked, Convention, FloatCondition, Inlining, IntCondition, Ordering, Type};
-use fettle::{DebugAid, ExceptionModel, Feature, Hardening, Priority, Tier, Tiering};
+use fettle::{DebugAid, ExceptionModel, Feature, Hardening, Limit, Priority, Tier, Tiering};
 
 enums! {
     /// The type of a value. Integers have no sign, and pointers are `i64`.
@@ -223,6 +223,24 @@ enums! {
         FETTLE_HARDENING_BTI = 4 => Bti,
         /// AArch64: return addresses are signed while they are on the stack.
         FETTLE_HARDENING_PAC = 5 => Pac,
+    }
+
+    /// A bound on what an engine takes. The first four can only be lowered.
+    fettle_limit = Limit {
+        /// The bytes of a name that a module is given.
+        FETTLE_LIMIT_NAME_BYTES = 1 => NameBytes,
+        /// The instructions, constants and parameters of one body.
+        FETTLE_LIMIT_VALUES = 2 => Values,
+        /// The blocks of one body.
+        FETTLE_LIMIT_BLOCKS = 3 => Blocks,
+        /// The fixed part of one compiled frame, with its spills and outgoing arguments.
+        FETTLE_LIMIT_FRAME_BYTES = 4 => FrameBytes,
+        /// The functions that have been declared and not removed.
+        FETTLE_LIMIT_FUNCTIONS = 5 => Functions,
+        /// The bytes of data in all modules. A thread-local counts once.
+        FETTLE_LIMIT_DATA_BYTES = 6 => DataBytes,
+        /// The bytes of all code that has yet to be freed.
+        FETTLE_LIMIT_CODE_BYTES = 7 => CodeBytes,
     }
 
     /// A help to debugging or profiling. The environment variable `FETTLE_DEBUG` can turn on more: it holds

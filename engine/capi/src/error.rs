@@ -51,6 +51,7 @@ pub(crate) enum Kind {
     Exception,
     Internal,
     Contract,
+    Limit,
 }
 
 enums! {
@@ -82,6 +83,8 @@ enums! {
         FETTLE_ERROR_INTERNAL = 12 => Internal,
         /// The host broke a rule, as by replacing a function that is not replaceable, or ending a pin that it lacks.
         FETTLE_ERROR_CONTRACT = 13 => Contract,
+        /// More is needed than a limit of the engine's allows.
+        FETTLE_ERROR_LIMIT = 14 => Limit,
     }
 }
 
@@ -209,6 +212,7 @@ impl From<Error> for Failure {
             ErrorKind::System => Kind::System,
             ErrorKind::Host => Kind::Host,
             ErrorKind::Contract => Kind::Contract,
+            ErrorKind::Limit => Kind::Limit,
             _ => Kind::Internal,
         };
         Self::new(kind, &error).edit(|new| new.error = Some(error))

@@ -99,6 +99,18 @@ reentrant_functions! {
         unsafe { parked.walk(visit.with(data)?) }.map(|()| true)?
     }
 
+    /// Visits the roots of all the frames of `fettle_thread_walk`. If any frame is at no safepoint, it fails and
+    /// visits none.
+    fn fettle_thread_walk_roots(thread: &Token, visit: RootCallback, data: *mut c_void) -> bool {
+        thread.thread.walk_roots(visit.with(data)?).map(|()| true)?
+    }
+
+    /// As `fettle_thread_walk_roots`, under the terms of `fettle_parked_walk`.
+    fn fettle_parked_walk_roots(parked: &Parked, visit: RootCallback, data: *mut c_void) -> bool {
+        // SAFETY: the header passes the terms on to the host.
+        unsafe { parked.walk_roots(visit.with(data)?) }.map(|()| true)?
+    }
+
     /// Visits the roots of the frame that a running callback was given: its live `ref` values, the words of its root
     /// slots, and the values of the exit that it is taking. For a call that still waits for code, the arguments.
     ///

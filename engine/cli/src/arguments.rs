@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
+use fettle::Limit;
 use fettle_codegen::{Architecture, ExceptionModel, Hardening, Pass};
 
 const FILES: &str = "Fettle IR (.fet) or LLVM IR (.ll), told apart by content; - is standard input";
@@ -26,6 +27,8 @@ pub enum Command {
     Compile(Compile),
     /// Read and verify the files
     Check(Input),
+    /// Shrink a module while a command still fails on it in the same way
+    Reduce(Reduce),
 }
 
 #[derive(Args)]
@@ -44,6 +47,9 @@ pub struct Run {
     /// Optimise hot code on up to this many threads; with 0, the program waits for it
     #[arg(long, value_name = "N", default_value = "1")]
     pub workers: usize,
+    /// Set one of the engine's limits, as in functions=2000000; may be repeated
+    #[arg(long, value_name = "NAME=N", value_parser = limit)]
+    pub limit: Vec<(Limit, u64)>,
     /// Compile every function before the program starts
     #[arg(long)]
     pub eager: bool,
@@ -87,6 +93,27 @@ pub struct Compile {
     /// Write to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  fettle reduce big.ll -o small.fet --matching 'internal error' -- fettle compile --tier opt")]
+pub struct Reduce {
+    #[command(flatten)]
+    pub input: Input,
+    /// Keep only candidates on which the command prints this text
+    #[arg(long, value_name = "TEXT")]
+    pub matching: Option<String>,
+    /// Stop a run after this long; if the first is stopped, that is the failure [default: 10 times the first run's time]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub timeout: Option<u32>,
+    /// Write to this file, at each step, instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The command; it gets each candidate's path in place of {}, or else last
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -153,6 +180,23 @@ pub enum Cpu {
     Host,
     /// Only those that every CPU of the architecture has
     Baseline,
+}
+
+fn limit(setting: &str) -> Result<(Limit, u64), String> {
+    const LIMITS: [(&str, Limit); 7] = [
+        ("name-bytes", Limit::NameBytes),
+        ("values", Limit::Values),
+        ("blocks", Limit::Blocks),
+        ("frame-bytes", Limit::FrameBytes),
+        ("functions", Limit::Functions),
+        ("data-bytes", Limit::DataBytes),
+        ("code-bytes", Limit::CodeBytes),
+    ];
+    let (name, value) = setting.split_once('=').ok_or("it has no `=`")?;
+    let known = LIMITS.iter().find(|&&(known, _)| known == name);
+    let &(_, limit) =
+        known.ok_or_else(|| format!("the limits are {}", LIMITS.map(|(name, _)| name).join(", ")))?;
+    value.parse().map(|value| (limit, value)).map_err(|error| format!("{value:?}: {error}"))
 }
 
 fn jobs() -> impl TypedValueParser<Value = usize> {

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use fettle::{Error, Program, Result, Source};
 use fettle_codegen::Architecture;
 
-/// The path that stands for standard input or output.
-const STANDARD_STREAM: &str = "-";
+/// Whether a path stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
 
 /// The architecture that was asked for, or else this machine's.
 pub fn target(chosen: Option<Architecture>) -> Result<Architecture> {
@@ -23,7 +25,7 @@ pub fn read_program(paths: &[PathBuf], architecture: Architecture) -> Result<Pro
 
 fn read_source(path: &Path) -> io::Result<Source> {
     let mut bytes = Vec::new();
-    if path == Path::new(STANDARD_STREAM) {
+    if is_standard_stream(path) {
         io::stdin().read_to_end(&mut bytes)?;
         return Ok(Source::new("<stdin>", bytes));
     }
@@ -41,7 +43,7 @@ fn read_source(path: &Path) -> io::Result<Source> {
 
 /// Writes a whole file; with no path, standard output.
 pub fn write(path: Option<&Path>, text: &str) -> Result<()> {
-    match path.filter(|&path| path != Path::new(STANDARD_STREAM)) {
+    match path.filter(|&path| !is_standard_stream(path)) {
         Some(path) => std::fs::write(path, text).map_err(|error| failure("write", path, &error)),
         None => (io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
             .map_err(|error| Error::host(format_args!("cannot write to standard output: {error}"))),
@@ -55,7 +57,7 @@ impl StatsFile {
     /// Finds out now whether the file can be written. It keeps no descriptor and no relative path, since
     /// a program may close the one and change the other's meaning.
     pub fn create(path: &Path) -> Result<Self> {
-        if path == Path::new(STANDARD_STREAM) {
+        if is_standard_stream(path) {
             return Ok(Self(path.into()));
         }
         let probe = || {

@@ -9,6 +9,7 @@ mod arguments;
 mod compile;
 mod files;
 mod merge;
+mod reduce;
 mod report;
 mod run;
 mod signals;
@@ -25,6 +26,7 @@ extern "C-unwind" fn main() -> c_int {
         Command::Run(arguments) => run::run(arguments),
         Command::Compile(arguments) => compile::compile(&arguments).map(|()| 0),
         Command::Check(input) => compile::check(&input).map(|()| 0),
+        Command::Reduce(arguments) => reduce::reduce(&arguments).map(|()| 0),
     };
     result.unwrap_or_else(|error| report::error(&error))
 }

@@ -91,6 +91,8 @@ fn configure(arguments: &Run) -> Config {
         .with_workers(arguments.workers)
         .with_allocation_check(arguments.common.check_allocation)
         .with_exception_model(arguments.common.eh);
+    let config =
+        arguments.limit.iter().fold(config, |config, &(limit, value)| config.with_limit(limit, value));
     let config = arguments.hot_calls.into_iter().fold(config, Config::with_hot_calls);
     let config = arguments.hot_turns.into_iter().fold(config, Config::with_hot_turns);
     let config = arguments.common.harden.iter().fold(config, |config, &it| config.with_hardening(it, true));

@@ -18,11 +18,12 @@ use rustc_hash::FxHashMap;
 pub use library::ProgramLibrary;
 pub use program::Program;
 
+use crate::limits::Share;
 use crate::module::Linked;
 use crate::record::{Definition, Record, Stage};
 use crate::statistics::Counter;
 use crate::symbols::{Item, Scope};
-use crate::{Error, ErrorKind, Module, Result};
+use crate::{Error, ErrorKind, Limit, Module, Result};
 
 /// What a linked program wants run at its start and end. The engine runs none of it.
 ///
@@ -68,6 +69,7 @@ impl Module {
             private: foreign_thread_locals,
             functions: Vec::new(),
             data: data::Segments::default(),
+            data_share: Share::new(&self.0.core, Limit::DataBytes),
         };
         link.define_all()?;
         link.fill_data()?;
@@ -119,11 +121,12 @@ struct Link<'a> {
     private: Vec<FxHashMap<Name, Item>>,
     functions: Vec<(usize, &'a FunctionDefinition, Arc<Record>)>,
     data: data::Segments<'a>,
+    data_share: Share,
 }
 
 impl<'a> Link<'a> {
     fn define_all(&mut self) -> Result<()> {
-        let units = &self.program.units;
+        let (units, limits) = (&self.program.units, &self.module.0.core.config.limits);
         // An alias names its own file's definition, even one that another file's hides.
         let mut aliased: FxHashMap<(usize, &str), Option<Item>> = FxHashMap::default();
         let mut needed_data = Vec::new();
@@ -133,7 +136,8 @@ impl<'a> Link<'a> {
                 let is_chosen = self.is_chosen(index, &function.name, function.linkage)?;
                 if is_chosen || aliased.contains_key(&(index, &*function.name)) {
                     let record =
-                        Record::new(self.module, function.name.clone(), function.signature.clone(), false)?;
+                        Record::new(self.module, function.name.clone(), function.signature.clone(), false)
+                            .map_err(|error| error.at(&unit.source, function.origin))?;
                     let item = Item::Function(Arc::clone(&record));
                     aliased.entry((index, &function.name)).and_modify(|target| *target = Some(item.clone()));
                     self.functions.push((index, function, record));
@@ -145,6 +149,10 @@ impl<'a> Link<'a> {
             for data in &unit.data {
                 let is_chosen = self.is_chosen(index, &data.name, data.linkage)?;
                 if is_chosen || aliased.contains_key(&(index, &*data.name)) {
+                    let taken = limits
+                        .check_name(&data.name)
+                        .and_then(|()| self.data_share.grow(data.size, &data.name));
+                    taken.map_err(|error| error.at(&unit.source, data.origin))?;
                     needed_data.push((index, data, is_chosen));
                 }
             }
@@ -159,7 +167,9 @@ impl<'a> Link<'a> {
         for (index, unit) in units.iter().enumerate() {
             for alias in &unit.aliases {
                 if self.is_chosen(index, &alias.name, alias.linkage)? {
-                    let item = offset_item(aliased[&(index, &*alias.target)].as_ref(), alias);
+                    let item = limits
+                        .check_name(&alias.name)
+                        .and_then(|()| offset_item(aliased[&(index, &*alias.target)].as_ref(), alias));
                     let item = item.map_err(|error| error.at(&unit.source, alias.origin))?;
                     self.name(index, &alias.name, alias.linkage, item);
                 }
@@ -253,6 +263,7 @@ impl<'a> Link<'a> {
             linked.functions.push(record);
         }
         let data_bytes = self.data.hand_over(linked);
+        linked.data_shares.push(self.data_share);
         let text_bytes: usize = scopes.iter().map(|scope| scope.source.bytes().len()).sum();
         core.counters.add(Counter::LiveDataBytes, data_bytes);
         self.module.0.weight.adjust(core, (data_bytes + text_bytes).cast_signed());

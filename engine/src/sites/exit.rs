@@ -104,7 +104,7 @@ impl Exit {
         };
         let (id, owner, target) = (self.id(), &self.sites.owner.name, target.name());
         let message = format!("exit {id} of function {owner:?} cannot be linked to {target:?}: {cause}");
-        Err(Error::new(ErrorKind::Invalid, message))
+        Err(Error::new(ErrorKind::Contract, message))
     }
 
     /// Sends the exit to the handler again.

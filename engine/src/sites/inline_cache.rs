@@ -129,6 +129,11 @@ impl Function {
 }
 
 impl Sites {
+    #[inline]
+    fn cache(&self, index: usize) -> &Cache {
+        self.caches[index].as_ref().expect("the site is a cache's")
+    }
+
     fn cache_id(&self, index: usize) -> u32 {
         let Site::InlineCache(id) = self.sites[index] else { unreachable!("the site is a cache's") };
         id
@@ -178,7 +183,7 @@ impl InlineCache {
     }
 
     fn cache(&self) -> &Cache {
-        &self.sites.caches[&self.index]
+        self.sites.cache(self.index)
     }
 }
 
@@ -207,7 +212,7 @@ impl CacheMiss<'_> {
 pub(super) unsafe extern "C-unwind" fn on_miss(record: &SiteRecord, context: usize, key: u64) -> u64 {
     // SAFETY: only the record's own code calls this.
     let site = unsafe { Running::at(record) };
-    let cache = &site.sites.caches[&site.index];
+    let cache = site.sites.cache(site.index);
     let generation = cache.generation.load(Acquire);
     if let Some(value) = cache.find(key, generation) {
         record.count_one();

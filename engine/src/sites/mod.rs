@@ -54,7 +54,7 @@ pub(crate) struct Sites {
     sites: Box<[Site]>,
     records: Box<[SiteRecord]>,
     /// By site, what an inline cache has beyond its record.
-    caches: FxHashMap<usize, inline_cache::Cache>,
+    caches: Box<[Option<Box<inline_cache::Cache>>]>,
     /// By site, the function that an exit is linked to.
     links: Mutex<FxHashMap<usize, Arc<Record>>>,
     /// The exits, and then the inline caches, each in the order of their numbers.
@@ -79,8 +79,8 @@ impl Sites {
         });
         let mut by_number: Box<[_]> = numbered.collect();
         by_number.sort_unstable();
-        let caches = by_number.iter().filter(|&&(kind, ..)| kind == Numbered::InlineCache);
-        let caches = caches.map(|&(_, _, index)| (index as usize, inline_cache::Cache::default())).collect();
+        let caches =
+            sites.iter().map(|site| matches!(site, Site::InlineCache(_)).then(Box::default)).collect();
         let has_entries = sites.iter().any(|site| matches!(site, Site::Entry { .. }));
         let new = Arc::new_cyclic(|this: &Weak<Self>| Self {
             core: Arc::clone(core),

@@ -87,7 +87,7 @@ impl Frame<'_> {
         let addresses = self.roots.ok_or_else(|| {
             let message =
                 format!("function {:?} is at no safepoint, so its roots are unknown", self.function.name());
-            Error::new(ErrorKind::Invalid, message)
+            Error::new(ErrorKind::Contract, message)
         })?;
         // SAFETY: each is an aligned word of a frame that stays as it is while the walk lasts.
         Ok(addresses.iter().map(|&address| unsafe { &*std::ptr::with_exposed_provenance(address) }))
@@ -108,6 +108,12 @@ impl Thread {
     pub fn walk(&self, visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>) {
         // SAFETY: the frames are this call's callers.
         unsafe { walk(&self.engine, &fettle_runtime::frames(), visit) }
+    }
+
+    /// Visits the roots of all those frames. If any frame's are [unknown](Frame::roots), it fails and visits none.
+    pub fn walk_roots(&self, visit: impl FnMut(&Root)) -> Result<()> {
+        // SAFETY: the frames are this call's callers.
+        unsafe { walk_roots(&self.engine, &fettle_runtime::frames(), visit) }
     }
 
     /// Records the calling stack, before the thread waits for a collector or switches to another fiber. The
@@ -132,18 +138,53 @@ impl Parked {
     ///
     /// The thread must not have returned to generated code since it parked, and must not until this returns.
     pub unsafe fn walk(&self, visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>) -> Result<()> {
-        // SAFETY: the stack still exists.
-        if self.fingerprint.iter().any(|&(place, word)| unsafe { read_word(place) } != word) {
-            return Err(Error::new(ErrorKind::Invalid, "the thread has gone on since it parked"));
-        }
         // SAFETY: the caller's promise.
-        unsafe { walk(&self.core, &self.frames, visit) };
-        Ok(())
+        unsafe { self.frames().map(|frames| walk(&self.core, frames, visit)) }
+    }
+
+    /// As [`Thread::walk_roots`]. It is an error if the frames are seen to be gone.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::walk`].
+    pub unsafe fn walk_roots(&self, visit: impl FnMut(&Root)) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { walk_roots(&self.core, self.frames()?, visit) }
+    }
+
+    /// # Safety
+    ///
+    /// The stack must still exist.
+    unsafe fn frames(&self) -> Result<&[NativeFrame]> {
+        // SAFETY: the caller's promise.
+        if self.fingerprint.iter().any(|&(place, word)| unsafe { read_word(place) } != word) {
+            return Err(Error::new(ErrorKind::Contract, "the thread has gone on since it parked"));
+        }
+        Ok(&self.frames)
     }
 }
 
+/// # Safety
+///
+/// As for [`walk`].
+unsafe fn walk_roots(core: &Core, frames: &[NativeFrame], mut visit: impl FnMut(&Root)) -> Result<()> {
+    let (mut all, mut outcome) = (Vec::new(), Ok(()));
+    let gather = |frame: &Frame<'_>| {
+        outcome = frame.roots().map(|roots| all.extend(roots.map(std::ptr::from_ref)));
+        if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    // SAFETY: the caller's promise, which keeps the roots in place too.
+    unsafe {
+        walk(core, frames, gather);
+        outcome.map(|()| all.into_iter().for_each(|root| visit(&*root)))
+    }
+}
+
+/// # Safety
+///
+/// The address must be that of a word of a stack.
 unsafe fn read_word(address: usize) -> usize {
-    // SAFETY: the caller knows it to be a word of a stack.
+    // SAFETY: the caller's promise.
     unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() }
 }
 

@@ -15,6 +15,7 @@ mod functions;
 mod hardening;
 mod inlining;
 mod lifetime;
+mod limits;
 mod linking;
 mod pins;
 mod queue;

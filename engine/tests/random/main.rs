@@ -5,7 +5,6 @@
 mod isolate;
 #[path = "../oracle/mod.rs"]
 mod oracle;
-mod reduce;
 mod sweep;
 
 use std::ops::Range;
@@ -97,7 +96,7 @@ fn check(name: &str, unit: Unit, rounds: usize, setups: &[Setup]) {
     for &setup in setups {
         if let Some(failure) = compare(&mut unit, &expected, rounds, setup) {
             eprintln!("Reducing {name}, which gives {failure}");
-            let (text, failure) = reduced(text::print(&unit.unwrap()).unwrap(), failure, rounds, setup);
+            let (text, failure) = reduced(unit.unwrap(), failure, rounds, setup);
             panic!("{text}\n{name} fails with {setup:?}: {failure}");
         }
     }
@@ -127,15 +126,18 @@ fn compare(unit: &mut Option<Unit>, expected: &[String], rounds: usize, setup: S
 }
 
 /// A smaller program that fails in the same way, and its failure.
-fn reduced(text: String, mut failure: String, rounds: usize, setup: Setup) -> (String, String) {
-    let text = reduce::reduce(text, |candidate| {
-        let unit = text::parse(Source::new("reduced.fet", candidate.to_owned())).ok()?;
-        let (expected, printed) = (oracle::interpret(&unit, rounds).ok()?, text::print(&unit).ok()?);
-        let new = compare(&mut Some(unit), &expected, rounds, setup)?;
-        (new.split(':').next() == failure.split(':').next()).then(|| {
-            failure = new;
-            printed
-        })
-    });
-    (text, failure)
+fn reduced(unit: Unit, mut failure: String, rounds: usize, setup: Setup) -> (String, String) {
+    /// Bounds the time that a failing test takes.
+    const MAX_ATTEMPTS: usize = 6000;
+    let mut attempts = 0..MAX_ATTEMPTS;
+    let fails_alike = |candidate: &Unit| {
+        let expected = attempts.next().and_then(|_| oracle::interpret(candidate, rounds).ok());
+        let new =
+            expected.and_then(|expected| compare(&mut Some(candidate.clone()), &expected, rounds, setup));
+        new.filter(|new| new.split(':').next() == failure.split(':').next())
+            .map(|new| failure = new)
+            .is_some()
+    };
+    let smaller = fettle_codegen::ir::reduce(unit, fails_alike).unwrap();
+    (text::print(&smaller).unwrap(), failure)
 }

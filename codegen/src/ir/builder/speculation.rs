@@ -10,8 +10,8 @@ use crate::ir::{
 
 /// A way out of a function through the host's handler, with the values that the handler gets.
 ///
-/// The host chooses the number. Instructions that use the same one share a count and a link, and must pass
-/// the same types.
+/// The host chooses the number. Instructions that use the same one share a count, a link and the first one's
+/// position, and must pass the same types.
 #[derive(Clone, Copy, Debug)]
 pub struct SideExit<'a> {
     id: u32,
@@ -111,7 +111,8 @@ impl Builder {
         self.push(Node::new(Opcode::Poll, None, &[]).with_immediate(flag_offset as u32));
     }
 
-    /// A `ref` that at first has these bits, and that the host's collector can find and change.
+    /// A `ref` that at first has these bits, and that the host's collector can find and change. A function has one
+    /// such root for each distinct `bits`.
     pub fn embedded(&mut self, bits: u64) -> Value {
         let site = self.site(SiteKey::Embedded(bits), Site::Embedded(bits));
         self.push(Node::new(Opcode::Embedded, Some(Type::Ref), &[]).with_immediate(site))

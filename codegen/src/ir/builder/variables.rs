@@ -28,7 +28,7 @@ entity! {
 }
 
 /// Bounds the work for a function in which many variables live across many blocks.
-const MAX_MERGE_INPUTS: usize = 4 * MAX_VALUES;
+const MAX_MERGE_INPUTS: usize = 2 * MAX_VALUES;
 
 #[derive(Default)]
 pub(super) struct Variables {

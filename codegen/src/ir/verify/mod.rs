@@ -14,7 +14,7 @@ mod sites;
 pub(crate) use dominance::{Definition, definitions};
 pub(crate) use signature::check_signature;
 
-use super::limits::{MAX_ALIGN, MAX_FRAME_BYTES};
+use super::limits::{MAX_ALIGN, MAX_FRAME_BYTES, MAX_NAME_BYTES};
 use super::{Function, IrError, Place, Type, Value};
 
 /// Checks `function`. [`Builder::finish`](super::Builder::finish) calls this.
@@ -59,6 +59,11 @@ fn fault(place: Place, message: impl Into<String>) -> Box<Fault> {
 }
 
 fn check_frame(function: &Function) -> Result<(), String> {
+    if let Some(name) =
+        function.symbols().iter().chain([&function.name]).find(|name| name.len() > MAX_NAME_BYTES)
+    {
+        return Err(format!("a name has {} bytes, and the limit is {MAX_NAME_BYTES}", name.len()));
+    }
     let signature = &function.signature;
     check_signature(signature)?;
     if signature.fixed_params().is_some_and(|fixed| fixed != signature.params().len()) {

@@ -159,6 +159,7 @@ impl<'a, T: Target> Emitter<'a, T> {
         }
         self.asm.finish(&mut output.bytes);
         output.code_len = self.asm.offset_of(code_end) as usize;
+        output.frame_bytes = self.function.frame.bytes();
         self.write_tables(output);
         Ok(())
     }

@@ -255,6 +255,7 @@ fn header() -> String {
         ("FRAME_BYTES", limits::MAX_FRAME_BYTES),
         ("ALIGN", limits::MAX_ALIGN.into()),
         ("DATA_BYTES", limits::MAX_DATA_BYTES),
+        ("NAME_BYTES", limits::MAX_NAME_BYTES as u64),
         ("NESTING", limits::MAX_NESTING as u64),
     ] {
         text += &format!("#define FETTLE_MAX_{name} {limit}\n");

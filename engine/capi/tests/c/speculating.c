@@ -117,9 +117,9 @@ static void links(fettle_config *config) {
     fettle_signature *other_signature = fettle_exit_link_signature(negative);
     fettle_function *misfit = fettle_module_declare(module, "misfit", other_signature);
     fettle_function *foreign = fettle_module_declare(stranger, "foreign", signature);
-    FAILS(fettle_exit_link(negative, misfit), FETTLE_ERROR_INVALID, "it was not built as linkable");
-    FAILS(fettle_exit_link(zero, misfit), FETTLE_ERROR_INVALID, "it needs the signature");
-    FAILS(fettle_exit_link(zero, foreign), FETTLE_ERROR_INVALID, "neither in its module");
+    FAILS(fettle_exit_link(negative, misfit), FETTLE_ERROR_CONTRACT, "it was not built as linkable");
+    FAILS(fettle_exit_link(zero, misfit), FETTLE_ERROR_CONTRACT, "it needs the signature");
+    FAILS(fettle_exit_link(zero, foreign), FETTLE_ERROR_CONTRACT, "neither in its module");
     FAILS(fettle_exit_link(zero, NULL), FETTLE_ERROR_ARGUMENT, "`target` is null");
     CHECK(run(f, &the_vm, 0) == -3);
     fettle_exit_unlink(same);

@@ -222,7 +222,7 @@ static void embedded(fettle_config *config) {
 // --- Breaches ---------------------------------------------------------------------------------------------
 
 static bool refuse_roots(void *count, const fettle_frame *frame) {
-    FAILS(fettle_frame_walk_roots(frame, move_root, count), FETTLE_ERROR_INVALID, "\"f\" is at no safepoint");
+    FAILS(fettle_frame_walk_roots(frame, move_root, count), FETTLE_ERROR_CONTRACT, "\"f\" is at no safepoint");
     FAILS(fettle_frame_walk_roots(frame, NULL, NULL), FETTLE_ERROR_ARGUMENT, "`visit` is null");
     ++*(int *)count;
     return true;
@@ -252,7 +252,7 @@ static int64_t park_or_walk(vm *context, int64_t zero) {
     CHECK(context == &the_vm);
     if (stale) {
         trace none = {"", 9};
-        FAILS(fettle_parked_walk(stale, describe, &none), FETTLE_ERROR_INVALID,
+        FAILS(fettle_parked_walk(stale, describe, &none), FETTLE_ERROR_CONTRACT,
               "has gone on since it parked");
     } else {
         stale = fettle_thread_park(thread);

@@ -6,6 +6,7 @@ mod compilers;
 mod debugging;
 mod faults;
 mod progress;
+mod reduce;
 mod run;
 mod tiers;
 

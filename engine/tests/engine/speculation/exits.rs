@@ -181,7 +181,7 @@ fn a_link_that_cannot_work_is_refused() {
     ];
     for (outcome, cause) in refusals {
         let error = outcome.unwrap_err();
-        assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(cause), "{error}");
+        assert!(error.kind() == ErrorKind::Contract && error.to_string().contains(cause), "{error}");
     }
     assert_eq!(call(&f, 10), 110);
 }

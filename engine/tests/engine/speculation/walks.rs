@@ -12,8 +12,10 @@ use super::*;
 
 const MOVE: u64 = 1 << 20;
 
+type Action = Box<dyn Fn(i64) -> i64>;
+
 thread_local! {
-    static ACTION: RefCell<Option<Box<dyn Fn(i64) -> i64>>> = const { RefCell::new(None) };
+    static ACTION: RefCell<Option<Action>> = const { RefCell::new(None) };
 }
 
 /// The host function `@host`, which does whatever the test has set for this thread.
@@ -39,7 +41,7 @@ fn move_roots(frame: &Frame) -> ControlFlow<()> {
 }
 
 fn collect(engine: &Engine) -> i64 {
-    engine.thread().walk(move_roots);
+    engine.thread().walk_roots(shift).unwrap();
     0
 }
 
@@ -248,7 +250,11 @@ fn roots_are_refused_where_they_are_unknown() {
     let module = module();
     let (engine, (errors, note)) = (module.engine(), Log::new());
     let f = with_host(&module, &HOLDING.replace("@host(%x)", "@host(%x) no_collection"), move |_| {
-        engine.thread().walk(|frame| ControlFlow::Break(note(frame.roots().err().map(|it| it.to_string()))));
+        assert!(engine.thread().walk_roots(|_| panic!("a root of a walk that fails")).is_err());
+        engine.thread().walk(|frame| {
+            note(frame.roots().err().map(|it| it.to_string()));
+            ControlFlow::Break(())
+        });
         0
     });
     assert_eq!(call(&f, 8), 8);
@@ -288,7 +294,7 @@ fn a_thread_that_parks_at_a_poll_is_walked_by_another() {
             let running =
                 scope.spawn(|| unsafe { f.cast::<extern "C-unwind" fn(&AtomicI32) -> i64>() }(&flag));
             flag.store(1, Relaxed);
-            unsafe { parked.recv().unwrap().walk(move_roots) }.unwrap();
+            unsafe { parked.recv().unwrap().walk_roots(shift) }.unwrap();
             flag.store(0, Relaxed);
             resume.send(()).unwrap();
             assert_eq!(running.join().unwrap(), 8 + MOVE as i64);

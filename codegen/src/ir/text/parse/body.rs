@@ -10,6 +10,7 @@ use super::lexer::{Kind, Lexer, Result, Token};
 use super::{Globals, Header};
 use crate::SourceError;
 use crate::entity::{Entity, EntityVec};
+use crate::ir::limits::{MAX_BLOCKS, MAX_VALUES};
 use crate::ir::verify::{Fault, find_fault};
 use crate::ir::{
     Block, Builder, Constant, Function, Inlining, Opcode, Personality, Place, Position, Type, Value,
@@ -36,6 +37,7 @@ pub(super) fn parse(header: &Header<'_>, globals: &Globals) -> Result<Function> 
     parser.lexer = start;
     while !parser.lexer.is("}") {
         parser.line()?;
+        parser.check_size()?;
         parser.lexer.end_line()?;
     }
     parser.finish()
@@ -90,10 +92,26 @@ impl<'a> BodyParser<'a> {
                 self.declare(name, Local::Ahead(ty))?;
             }
             before_code &= Opcode::from_name(self.lexer.token.as_str()).is_none_or(Opcode::is_constant);
+            self.check_size()?;
             self.lexer.skip_line()?;
             self.lexer.skip_newlines()?;
         }
         Ok(())
+    }
+
+    /// Stops at the line that goes past a limit, however much text follows.
+    #[inline]
+    fn check_size(&self) -> Result<()> {
+        let values = self.builder.next_value().index().max(self.locals.len());
+        let (what, limit) = match () {
+            () if values > MAX_VALUES => ("values", MAX_VALUES),
+            () if self.blocks.len() > MAX_BLOCKS => ("blocks", MAX_BLOCKS),
+            () => return Ok(()),
+        };
+        Err(self.lexer.error(
+            self.header.origin,
+            format!("the function has more than {limit} {what}, which is the limit"),
+        ))
     }
 
     fn declare(&mut self, name: Token<'a>, local: Local) -> Result<()> {

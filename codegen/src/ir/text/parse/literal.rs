@@ -2,6 +2,7 @@
 
 use super::lexer::{Kind, Lexer, Result, Token};
 use crate::ir::limits::MAX_ALIGN;
+use crate::ir::limits::MAX_NAME_BYTES;
 use crate::ir::text::float_fields;
 use crate::ir::{Name, Type};
 
@@ -93,6 +94,12 @@ impl<'a> Lexer<'a> {
     /// The text that a string or a global stands for.
     pub fn name(&self, token: Token<'a>) -> Result<Name> {
         let bytes = self.unquote(token)?;
+        if bytes.len() > MAX_NAME_BYTES {
+            return Err(self.error(
+                token.offset,
+                format!("a name has {} bytes, and the limit is {MAX_NAME_BYTES}", bytes.len()),
+            ));
+        }
         std::str::from_utf8(&bytes)
             .map(Name::from)
             .map_err(|_| self.error(token.offset, "a name must be UTF-8"))

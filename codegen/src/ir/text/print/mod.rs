@@ -12,7 +12,7 @@ use self::function::FunctionPrinter;
 use self::spelling::{displacement, global, quoted};
 use super::{DEFAULT_PRIORITY, VERSION};
 use crate::SourceError;
-use crate::ir::{DataDefinition, Function, Import, Linkage, Name, Opcode, SITES_SYMBOL, Unit};
+use crate::ir::{DataDefinition, Function, Import, Linkage, Name, Opcode, Unit};
 
 /// A run of this many zeros in data is written as `zero N`.
 const ZERO_RUN: usize = 16;
@@ -85,14 +85,14 @@ fn undeclared_imports(unit: &Unit, bodies: &[Arc<Function>]) -> Vec<Import> {
     declared.extend(unit.imports.iter().map(|import| &import.name));
 
     let thread_locals = bodies.iter().flat_map(|body| {
-        let nodes = body.nodes.iter().filter(|node| node.opcode() == Opcode::ThreadLocal);
+        let nodes = body
+            .insts
+            .iter()
+            .map(|&inst| body.node(inst))
+            .filter(|node| node.opcode() == Opcode::ThreadLocal);
         nodes.map(|node| (body.symbol_name(node.symbol()), true))
     });
-    let symbols = bodies.iter().flat_map(|body| {
-        // Until its sites are expanded, no instruction of a body names their records.
-        let is_named = |name: &&Name| body.sites.is_empty() || ***name != *SITES_SYMBOL;
-        body.symbols().iter().filter(is_named).map(|name| (name, false))
-    });
+    let symbols = bodies.iter().flat_map(|body| body.used_names().map(|name| (name, false)));
     let undeclared = thread_locals.chain(symbols).filter(|&(name, _)| declared.insert(name));
     undeclared
         .map(|(name, thread_local)| Import { name: name.clone(), weak: false, thread_local, origin: 0 })
