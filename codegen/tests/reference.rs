@@ -21,7 +21,7 @@ fn the_examples_are_valid() {
 #[test]
 fn the_tables_are_current() {
     let old = std::fs::read_to_string(PATH).unwrap();
-    let tables = [("| Placeholder |", words()), ("| Instruction |", instructions())];
+    let tables = [("| Placeholder |", words()), ("| Instruction | Operands |", instructions())];
     let new = tables.iter().fold(old.clone(), |page, (header, rows)| {
         let start = page.find(header).unwrap_or_else(|| panic!("no table starts with {header}"));
         let (table, rest) = page[start..].split_once("\n\n").unwrap();

@@ -1444,6 +1444,15 @@ bool fettle_thread_walk(const fettle_thread *thread, fettle_frame_callback visit
  * Any thread. */
 bool fettle_parked_walk(const fettle_parked *parked, fettle_frame_callback visit, void *data);
 
+/** Visits the roots of all the frames of `fettle_thread_walk`. If any frame is at no safepoint, it fails and
+ * visits none.
+ * One thread at a time for each `thread`. */
+bool fettle_thread_walk_roots(const fettle_thread *thread, fettle_root_callback visit, void *data);
+
+/** As `fettle_thread_walk_roots`, under the terms of `fettle_parked_walk`.
+ * Any thread. */
+bool fettle_parked_walk_roots(const fettle_parked *parked, fettle_root_callback visit, void *data);
+
 /** Visits the roots of the frame that a running callback was given: its live `ref` values, the words of its
  * root slots, and the values of the exit that it is taking. For a call that still waits for code, the
  * arguments.

@@ -60,11 +60,6 @@ static void forward_root(void *unused, uint64_t *root) {
     *root = (uintptr_t)forward((cell *)(uintptr_t)*root);
 }
 
-static bool forward_frame(void *unused, const fettle_frame *frame) {
-    require(fettle_frame_walk_roots(frame, forward_root, unused), NULL);
-    return true;
-}
-
 static void share_out(cell *space, cell *first_free) {
     const ptrdiff_t share = (space + CELLS - first_free) / THREADS;
     require(share > 0, "the heap is full");
@@ -87,7 +82,7 @@ static void collect(void) {
     require(fettle_engine_walk_embedded(engine, forward_root, NULL), NULL);
     for (mutator *m = mutators; m < mutators + THREADS; m++) {
         if (m->parked) {
-            require(fettle_parked_walk(m->parked, forward_frame, NULL), NULL);
+            require(fettle_parked_walk_roots(m->parked, forward_root, NULL), NULL);
             fettle_parked_free(m->parked);
             m->parked = NULL;
             running++;

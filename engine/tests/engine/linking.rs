@@ -214,7 +214,7 @@ fn data_is_aligned_and_holds_addresses() {
 
     let faulty = [
         (Data::zeroed(8).with_align(3), ErrorKind::Invalid),
-        (Data::zeroed(u64::MAX), ErrorKind::Invalid),
+        (Data::zeroed(u64::MAX), ErrorKind::Limit),
         (Data::zeroed(8).with_address(1, "f", 0), ErrorKind::Invalid),
         (Data::zeroed(8).with_address(u64::MAX, "f", 0), ErrorKind::Invalid),
         (Data::zeroed(8).with_address(0, "absent", 0), ErrorKind::Undefined),

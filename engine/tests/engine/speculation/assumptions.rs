@@ -48,6 +48,8 @@ fn a_running_loop_is_diverted_from_another_thread() {
         turn:
             %next = add %count, 1
             atomic_store %next, [@turns] relaxed
+            ; Or else a hundred turns that are over could still wait in the core's store buffer.
+            fence seq_cst
             jump loop(%next)
         cold invalid:
             return %count

@@ -12,7 +12,7 @@ use self::function::FunctionPrinter;
 use self::spelling::{displacement, global, quoted};
 use super::{DEFAULT_PRIORITY, VERSION};
 use crate::SourceError;
-use crate::ir::{DataDefinition, Function, Import, Linkage, Name, Opcode, Unit};
+use crate::ir::{DataDefinition, Function, Import, Linkage, Opcode, Unit};
 
 /// A run of this many zeros in data is written as `zero N`.
 const ZERO_RUN: usize = 16;
