@@ -457,9 +457,9 @@ enum {
     FETTLE_CACHE_EMPTY = 1,
     /** One, which generated code tests by itself. */
     FETTLE_CACHE_MONOMORPHIC = 2,
-    /** Up to four. All but the first cost a call. */
+    /** A few. All but the first cost a call. */
     FETTLE_CACHE_POLYMORPHIC = 3,
-    /** More. It keeps the four, and the callback is asked for any other each time. */
+    /** More than it holds. It keeps the first few, and the callback is asked for any other each time. */
     FETTLE_CACHE_GENERIC = 4
 };
 
@@ -1160,8 +1160,8 @@ bool fettle_function_define(const fettle_function *function, fettle_body *body);
 /** Adds to the module a function that enters the present body through its `fettle_build_entry` with this
  * number. It takes this function's parameters and then the entry's.
  * It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
- * shares the body's exits, caches and embedded references, whose callbacks get this function. So this one is
- * not released until the entry is removed and has no handle.
+ * shares the body's exits, caches, assumptions and embedded references, and callbacks get this function. So
+ * this one is not released until the entry is removed and its code is freed.
  * Free the result with `fettle_function_free`. Any thread. */
 fettle_function *fettle_function_define_entry(const fettle_function *function, uint32_t id, const char *name);
 
@@ -1322,6 +1322,8 @@ fettle_signature *fettle_exit_link_signature(const fettle_exit *exit);
 /** From now on, makes the exit a tail call of `target` with its values, in place of the callback. The exit
  * must have been built as linkable. The target must have its `fettle_exit_link_signature`, and belong to the
  * same module or to one that it imports.
+ * A target that has been removed is refused. If it is removed later the link stays, and the exit is then a
+ * call of a function that cannot be compiled, so unlink it first.
  * Any thread. */
 bool fettle_exit_link(const fettle_exit *exit, const fettle_function *target);
 
@@ -1355,7 +1357,7 @@ bool fettle_assumption_equals(const fettle_assumption *assumption, const fettle_
  * Any thread. */
 fettle_text fettle_assumption_name(const fettle_assumption *assumption);
 
-/** Whether it has yet to be invalidated.
+/** Whether it has yet to be invalidated. Once this gives false, no thread passes its check points.
  * Any thread. */
 bool fettle_assumption_is_valid(const fettle_assumption *assumption);
 
@@ -1366,8 +1368,8 @@ bool fettle_assumption_is_valid(const fettle_assumption *assumption);
  * Any thread. */
 bool fettle_assumption_invalidate(const fettle_assumption *assumption);
 
-/** Frees its name for a new assumption. Functions that have been compiled keep this one. The handle must
- * still be freed.
+/** Frees its name for a new assumption. Bodies that have been defined keep this one. The handle must still be
+ * freed.
  * Any thread. */
 void fettle_assumption_remove(const fettle_assumption *assumption);
 
@@ -1439,8 +1441,10 @@ fettle_parked *fettle_thread_park(const fettle_thread *thread);
  * One thread at a time for each `thread`. */
 bool fettle_thread_walk(const fettle_thread *thread, fettle_frame_callback visit, void *data);
 
-/** As `fettle_thread_walk`. The thread must not have returned to generated code since it parked, and must not
- * until this returns. It is an error if the frames are seen to be gone.
+/** As `fettle_thread_walk`. The frames must still exist as they were parked, until this returns. So their
+ * stack must not have been freed, and the thread must not have returned into them, or left them by an
+ * exception, a trap or `longjmp`. It is an error if the frames are seen to be gone, but that cannot always be
+ * seen.
  * Any thread. */
 bool fettle_parked_walk(const fettle_parked *parked, fettle_frame_callback visit, void *data);
 
@@ -1465,10 +1469,6 @@ bool fettle_frame_walk_roots(const fettle_frame *frame, fettle_root_callback vis
  * and of those that have been replaced or removed while something still holds their code.
  * Any thread. */
 bool fettle_engine_walk_embedded(const fettle_engine *engine, fettle_root_callback visit, void *data);
-
-/** Visits those of `fettle_engine_walk_embedded`'s roots that belong to the present body of this function.
- * Any thread. */
-bool fettle_function_walk_embedded(const fettle_function *function, fettle_root_callback visit, void *data);
 
 /* --- Signatures ----------------------------------------------------------------------------------------- */
 
@@ -2272,6 +2272,8 @@ void fettle_build_exit_linkable(fettle_builder *builder, uint32_t id, const fett
 
 /** A check point: goes on while the assumption of this name is valid, and otherwise goes to `invalid`, which
  * becomes cold. Building goes on in a new block.
+ * The name means the assumption that has it when the body is defined, or if none does, when it is first
+ * compiled.
  * One thread at a time for each `builder`. */
 void fettle_build_assume(fettle_builder *builder, const char *assumption, fettle_block invalid);
 

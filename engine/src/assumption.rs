@@ -1,8 +1,9 @@
 //! Facts on which code depends without testing them.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use fettle_runtime::Tripwire;
+use rustc_hash::FxHashMap;
 
 use crate::engine::Core;
 use crate::module::ModuleData;
@@ -44,9 +45,14 @@ impl Assumption {
         &self.0.name
     }
 
-    /// Whether it has yet to be invalidated.
+    /// Whether it has yet to be invalidated. Once this gives `false`, no thread passes its check points.
     pub fn is_valid(&self) -> bool {
-        !self.0.wire.is_pulled()
+        !self.0.wire.has_diverted_all()
+    }
+
+    /// Whether an invalidation has begun, so that new code need not have the valid path.
+    pub(crate) fn is_given_up(&self) -> bool {
+        self.0.wire.is_pulled()
     }
 
     /// Diverts every check point that names it, for good, in running code and in code yet to be compiled.
@@ -58,13 +64,42 @@ impl Assumption {
         self.0.wire.pull().map_err(Error::system)
     }
 
-    /// Frees its name for a new assumption. Functions that have been compiled keep this one.
+    /// Frees its name for a new assumption. Bodies that have been defined keep this one.
     pub fn remove(&self) {
         if let Some(module) = self.0.module.upgrade() {
             let _changing = module.linked.lock();
             module
                 .entries
                 .remove_if(self.name(), |_, item| matches!(item, Item::Assumption(it) if it == self));
+        }
+    }
+}
+
+/// What the check points of one body depend on.
+///
+/// A body relies on the facts that held when it was built. If its names were looked up only when it is compiled, one
+/// that has since been given to a new assumption would make its check points valid again.
+pub(crate) struct Assumed(FxHashMap<ir::Name, OnceLock<Assumption>>);
+
+impl Assumed {
+    /// Binds the names that are assumptions by now.
+    pub fn new(module: &Module, body: &ir::Body) -> Self {
+        let name = |symbol| (body.symbol_name(symbol).clone(), OnceLock::new());
+        let assumed = Self(body.assumed_symbols().map(name).collect());
+        assumed.0.keys().for_each(|name| drop(assumed.find(name, || module.find(name))));
+        assumed
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// What a name means in the body: the first assumption that it was found to be, or else what `look_up` gives.
+    pub fn find(&self, name: &str, look_up: impl FnOnce() -> Option<Item>) -> Option<Item> {
+        let Some(binding) = self.0.get(name) else { return look_up() };
+        match binding.get().cloned().map(Item::Assumption).or_else(look_up)? {
+            Item::Assumption(found) => Some(Item::Assumption(binding.get_or_init(|| found).clone())),
+            other => Some(other),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use fettle_codegen::Entity;
 use fettle_codegen::ir::{Constant, Opcode, Value};
+use rustc_hash::FxHashSet;
 
 use crate::engine::Core;
 use crate::symbols::Item;
@@ -15,7 +16,9 @@ pub(crate) fn check(core: &Core, body: &ir::Body, referents: &[Item]) -> Result<
         Opcode::Assume => no_assumption(body, inst, referents),
         _ => None,
     };
-    match body.blocks().find_map(|block| body.insts(block).iter().copied().find_map(complaint)) {
+    let in_instructions =
+        body.blocks().find_map(|block| body.insts(block).iter().copied().find_map(complaint));
+    match in_instructions.or_else(|| addressed_assumption(body, referents)) {
         Some(complaint) => {
             Err(Error::new(ErrorKind::Invalid, format_args!("in function {:?}: {complaint}", body.name())))
         }
@@ -36,4 +39,15 @@ fn no_assumption(body: &ir::Body, check_point: Value, referents: &[Item]) -> Opt
     let symbol = body.node(check_point).symbol();
     (!matches!(referents[symbol.index()], Item::Assumption(_)))
         .then(|| format!("{:?} is assumed, and is no assumption", body.symbol_name(symbol)))
+}
+
+fn addressed_assumption(body: &ir::Body, referents: &[Item]) -> Option<String> {
+    let named = body.symbols().iter().zip(referents);
+    let assumptions: FxHashSet<_> =
+        named.filter(|(_, item)| matches!(item, Item::Assumption(_))).map(|(name, _)| name).collect();
+    if assumptions.is_empty() {
+        return None;
+    }
+    let name = body.addressed_names().find(|name| assumptions.contains(name))?;
+    Some(format!("{name:?} is an assumption, and has no address"))
 }

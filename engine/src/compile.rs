@@ -40,13 +40,15 @@ enum Step<'a> {
 ///
 /// # Safety
 ///
-/// `word` must be what one of the function's stubs was made with.
+/// `word` must be what one of the function's stubs was made with, and a call of that stub must be waiting for this,
+/// under the terms of [`Function::cast`] and [`Thread::enter`](crate::Thread::enter).
 pub(crate) unsafe extern "C-unwind" fn on_stub_call(word: usize) -> usize {
-    // SAFETY: whoever calls a function keeps it, the code that the call has reached, and its module alive.
+    // SAFETY: the call came through the fast code that owns the profile. Only `remove` could free that code at once,
+    // which the caller excludes; with reclamation, the caller's pin keeps it.
     let profile = (word & HOT_ENTRY != 0).then(|| unsafe { Profile::borrow(word & !HOT_ENTRY) });
-    // SAFETY: the same.
+    // SAFETY: the word is the id of a record, which the same terms keep alive with its module.
     let function = unsafe { Function::borrow(profile.map_or(word, Profile::owner)) };
-    // SAFETY: generated code called this, under the terms of `Thread::enter`.
+    // SAFETY: nothing here has a destructor, and the caller vouches for the frames above.
     let trap = |code| unsafe { raise(&function, Trap::new(code, 0, Position::default())) };
     let reclaimer = &function.core().reclaimer;
     if profile.is_none() && reclaimer.is_on() && reclaimer.is_nothing_pinned() {
@@ -295,7 +297,12 @@ pub(crate) fn find_symbols(
             let _unchanging = module.0.linked.lock();
             module.find(name)
         };
-        private.cloned().or_else(|| module.find(name)).or_else(after_link).ok_or(index)
+        let in_module = || module.find(name).or_else(after_link);
+        let shared = || match &definition.sites {
+            Some(sites) => sites.assumed.find(name, in_module),
+            None => in_module(),
+        };
+        private.cloned().or_else(shared).ok_or(index)
     };
     let next = next.min(names.len());
     let mut items: Vec<_> = (next..names.len()).chain(0..next).map(find).collect::<Result<_, _>>()?;

@@ -10,6 +10,10 @@ use crate::{CacheAnswer, CacheMiss, Error, ErrorKind, Function, Module, Result, 
 /// exception or `longjmp`, with two exceptions: [`Host::release`] must return, and so must any method
 /// that a queued compilation, the optimisation of hot code, or an eviction calls.
 ///
+/// The code that called a method is still running. So without [reclamation](crate::Config::with_reclamation), the
+/// handler of an exit, a miss, a poll or a trap must not [remove](Function::remove) its own function or any other on
+/// the stack, nor drop the last handle of their modules. It may [replace](Function::replace) them.
+///
 /// A host that keeps an [`Engine`](crate::Engine), [`Module`] or [`Function`] of its own engine keeps
 /// that engine alive. The arguments lead to all three, so it seldom has to.
 #[allow(unused_variables)]

@@ -76,7 +76,7 @@ impl Bound {
     /// Whether preparing the body again would give the same.
     fn is_current(&self) -> bool {
         !self.inlined().any(|inner| inner.is_removed())
-            && self.referents.iter().all(|item| !matches!(item, Item::Assumption(it) if !it.is_valid()))
+            && self.referents.iter().all(|item| !matches!(item, Item::Assumption(it) if it.is_given_up()))
     }
 
     fn inlined(&self) -> impl Iterator<Item = &Arc<Record>> {
@@ -149,6 +149,7 @@ impl Callees<'_> {
         let word = match item {
             Item::Function(record) => Some(record.id()),
             Item::ThreadLocal(variable) => Some(variable.word()),
+            Item::Assumption(assumption) => Some(assumption.0.wire.flag()),
             _ => item.address(),
         };
         *self.words.entry((std::mem::discriminant(item), word.unwrap_or(0))).or_insert_with(|| {
@@ -222,7 +223,7 @@ impl Library for Callees<'_> {
         let prepared = Some(self.bind(prepared));
         let mut state = callee.record.state.lock();
         if !matches!(state.stage, Stage::Removed)
-            && self.unreplaced.get(&referent).is_none_or(Assumption::is_valid)
+            && self.unreplaced.get(&referent).is_none_or(|it| !it.is_given_up())
         {
             state.change(&callee.module().0, |state| state.extras().inlinee.prepared = prepared);
         }
@@ -234,7 +235,7 @@ impl Library for Callees<'_> {
     }
 
     fn is_invalid(&mut self, referent: Referent) -> bool {
-        matches!(&self.items[referent], Item::Assumption(assumption) if !assumption.is_valid())
+        matches!(&self.items[referent], Item::Assumption(assumption) if assumption.is_given_up())
     }
 
     fn constant_bytes(&mut self, referent: Referent) -> Option<&[u8]> {

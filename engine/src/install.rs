@@ -85,9 +85,13 @@ impl<'a> Linker<'a> {
         };
         let profile = || self.profile.expect("code that counts has a profile");
         match target {
-            RelocationTarget::Symbol(symbol) => self.referents[symbol.index()]
-                .address()
-                .ok_or_else(|| misuse(symbol, "is a thread-local, and has no one address")),
+            RelocationTarget::Symbol(symbol) => match &self.referents[symbol.index()] {
+                // A check point that is not patched tests this.
+                Item::Assumption(assumption) => Ok(assumption.0.wire.flag()),
+                item => {
+                    item.address().ok_or_else(|| misuse(symbol, "is a thread-local, and has no one address"))
+                }
+            },
             RelocationTarget::ThreadLocal(symbol) => match &self.referents[symbol.index()] {
                 Item::ThreadLocal(variable) => Ok(variable.word()),
                 _ => Err(misuse(symbol, "is not a thread-local")),

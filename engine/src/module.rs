@@ -8,7 +8,7 @@ use fettle_runtime::DataSegment;
 
 use crate::engine::Core;
 use crate::limits::Share;
-use crate::record::Record;
+use crate::record::{Kind, Record};
 use crate::sharing::Weight;
 use crate::statistics::Counter;
 use crate::symbols::Item;
@@ -77,18 +77,18 @@ impl Module {
     /// Adds a function that has an address and no body. The body comes from [`Function::define`], or else
     /// from [`Host::body`](crate::Host::body) at the first call.
     pub fn declare(&self, name: impl Into<Name>, signature: ir::Signature) -> Result<Function> {
-        self.add_function(Record::new(self, name.into(), signature, false)?)
+        self.add_function(Record::new(self, name.into(), signature, Kind::Plain)?)
     }
 
     /// As [`Self::declare`], for a function that [`Function::replace`] can give one body after another. The
     /// optimiser infers nothing from its body, and inlines it only behind a check point.
     pub fn declare_replaceable(&self, name: impl Into<Name>, signature: ir::Signature) -> Result<Function> {
-        self.add_function(Record::new(self, name.into(), signature, true)?)
+        self.add_function(Record::new(self, name.into(), signature, Kind::Replaceable)?)
     }
 
     /// Adds a function with this body, under the body's name. It is compiled at its first call.
     pub fn define(&self, body: ir::Body) -> Result<Function> {
-        let record = Record::new(self, body.name().clone(), body.signature().clone(), false)?;
+        let record = Record::new(self, body.name().clone(), body.signature().clone(), Kind::Plain)?;
         let function = Function::new(record, self.clone());
         function.define(body)?;
         self.add_defined(Arc::clone(&function.record))
@@ -113,7 +113,7 @@ impl Module {
     }
 
     /// The address of what the module defines or binds under this name. For a thread-local it is that of
-    /// the calling thread's copy.
+    /// the calling thread's copy. An assumption has none.
     pub fn lookup(&self, name: &str) -> Option<*const u8> {
         let address = match self.entry(name)? {
             Item::ThreadLocal(variable) => variable.address(),

@@ -29,11 +29,19 @@ pub(crate) struct Record {
     pub user_data: AtomicUsize,
     /// How many [`Hold`](crate::version::Hold)s it has.
     pub holds: AtomicU32,
-    pub is_replaceable: bool,
+    pub kind: Kind,
     /// Held to change the stage or the code, and so for a whole compilation.
     pub claim: Mutex<()>,
     /// Held only briefly, so that a query never waits for the compiler. The stub's target changes under it.
     pub state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Plain,
+    Replaceable,
+    /// An extra entry of another function.
+    Entry,
 }
 
 pub(crate) struct State {
@@ -55,7 +63,7 @@ pub(crate) struct Extras {
     pub is_sampled: bool,
     /// Those of its present body.
     pub sites: Option<Arc<Sites>>,
-    /// If it is an extra entry, the function whose code it has.
+    /// If it is an extra entry, the function whose code it has. This goes with the entry's own last hold.
     pub entered: Option<Hold>,
 }
 
@@ -99,12 +107,7 @@ pub(crate) struct Installed {
 }
 
 impl Record {
-    pub fn new(
-        module: &Module,
-        name: Name,
-        signature: ir::Signature,
-        is_replaceable: bool,
-    ) -> Result<Arc<Self>> {
+    pub fn new(module: &Module, name: Name, signature: ir::Signature, kind: Kind) -> Result<Arc<Self>> {
         module.0.core.config.limits.check_name(&name)?;
         module.0.core.take(Limit::Functions, 1, &name)?;
         let record = Arc::new(Self {
@@ -114,7 +117,7 @@ impl Record {
             stub: OnceLock::new(),
             user_data: AtomicUsize::new(0),
             holds: AtomicU32::new(1),
-            is_replaceable,
+            kind,
             claim: Mutex::default(),
             state: Mutex::new(State { stage: Stage::Declared, error: None, fallback: None, extras: None }),
         });
@@ -143,7 +146,7 @@ impl Record {
     }
 
     pub fn generation(&self) -> u64 {
-        if self.is_replaceable { self.state.lock().generation() } else { 0 }
+        if self.kind == Kind::Replaceable { self.state.lock().generation() } else { 0 }
     }
 
     pub fn is_removed(&self) -> bool {
@@ -200,11 +203,11 @@ impl Drop for Record {
 
 impl Definition {
     /// A body of `owner`'s, with new records for its sites.
-    pub fn new(core: &Arc<Core>, owner: &Arc<Record>, body: Body, origin: Origin) -> Self {
+    pub fn new(module: &Module, owner: &Arc<Record>, body: Body, origin: Origin) -> Self {
         let sites = match &body {
-            Body::Ready(body) if !body.sites().is_empty() => Some(Sites::new(core, owner, body, &origin)),
+            Body::Ready(body) => Sites::new(module, owner, body, &origin),
             // Only LLVM text is deferred, and that has no sites.
-            _ => None,
+            Body::Deferred(..) => None,
         };
         Self { body, origin, referents: None, sites }
     }

@@ -6,7 +6,7 @@ use fettle_codegen::ir::Body;
 
 use crate::module::ModuleData;
 use crate::reclaim::Garbage;
-use crate::record::{Definition, Record, Stage};
+use crate::record::{Definition, Kind, Record, Stage};
 use crate::task::Goal;
 use crate::version::Hold;
 use crate::{Assumption, Error, ErrorKind, Function, Limit, Result, ir};
@@ -19,7 +19,7 @@ impl Function {
 
     /// Whether it came from [`Module::declare_replaceable`](crate::Module::declare_replaceable).
     pub fn is_replaceable(&self) -> bool {
-        self.record.is_replaceable
+        self.record.kind == Kind::Replaceable
     }
 
     /// Gives a replaceable function another body, or its first, while threads may be running it. Calls that have
@@ -88,12 +88,7 @@ impl Function {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         self.core().config.limits.check_body(&body)?;
-        Ok(Stage::Defined(Definition::new(
-            &self.module().0.core,
-            &self.record,
-            Body::Ready(body.into()),
-            None,
-        )))
+        Ok(Stage::Defined(Definition::new(self.module(), &self.record, Body::Ready(body.into()), None)))
     }
 
     fn replace_stage(&self, stage: Stage) -> Result<()> {

@@ -38,8 +38,7 @@ impl Item {
         match self {
             Self::Function(record) => Some(record.stub().address()),
             Self::Address(address) | Self::Constant { address, .. } => Some(*address),
-            Self::ThreadLocal(_) => None,
-            Self::Assumption(assumption) => Some(assumption.0.wire.flag()),
+            Self::ThreadLocal(_) | Self::Assumption(_) => None,
             Self::Sites(sites) => Some(sites.address()),
         }
     }

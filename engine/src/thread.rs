@@ -41,7 +41,7 @@ impl Thread {
         };
         outcome.map_err(|escape| match escape {
             fettle_runtime::Escape::Trap(raw) => {
-                // SAFETY: the function was running a moment ago, and no destructor has run since.
+                // SAFETY: the call that trapped is part of this one, for which the caller or the pin keeps its code.
                 let function = Function::clone(&*unsafe { Function::borrow(raw.owner) });
                 Escape::Trap(function, Trap::from_raw(raw.code, raw.context, raw.position))
             }
@@ -145,7 +145,8 @@ impl Trap {
 ///
 /// `owner` must be the id of the function that calls this.
 pub(crate) unsafe extern "C-unwind" fn on_trap(code: u32, context: usize, owner: usize, position: u64) -> ! {
-    // SAFETY: the function is running, so it and its module exist.
+    // SAFETY: the running code's version holds the record, also that of a copy. Whoever called it keeps the module,
+    // under the terms of `Thread::enter`.
     unsafe { raise(&Function::borrow(owner), Trap::from_raw(code, context, position)) }
 }
 

@@ -257,12 +257,12 @@ pub(crate) struct Resumption {
 ///
 /// `profile` must be the id of the calling code's profile, and `address` that of one of its loops' counters.
 pub(crate) unsafe extern "C" fn on_hot_loop(profile: usize, address: usize) -> Resumption {
-    // SAFETY: the code is running, so its profile exists.
+    // SAFETY: the running code's version holds the profile.
     let profile = unsafe { Profile::borrow(profile) };
     let counter = (address - profile.counters_address()) / size_of::<AtomicI32>();
     let way_in = || profile.ways_in[counter - 1].load(Acquire);
     if way_in() == 0 {
-        // SAFETY: so do its function and its module.
+        // SAFETY: that version holds the record too, and whoever called the code keeps the module.
         let function = unsafe { Function::borrow(profile.owner) };
         let ask = || examine_loop(&function, profile, counter).map(|goal| request(&function, goal));
         fettle_runtime::keeping_errno(|| sync::uninterrupted(ask));

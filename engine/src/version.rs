@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::Host;
 use crate::engine::Core;
 use crate::limits::Share;
-use crate::record::Record;
+use crate::record::{Kind, Record};
 use crate::statistics::Counter;
 use crate::symbols::Item;
 use crate::sync::Mutex;
@@ -92,10 +92,14 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if self.record.holds.fetch_sub(1, AcqRel) == 1
-            && let user_data @ 1.. = self.record.user_data.swap(0, AcqRel)
-        {
+        if self.record.holds.fetch_sub(1, AcqRel) != 1 {
+            return;
+        }
+        if let user_data @ 1.. = self.record.user_data.swap(0, AcqRel) {
             self.core.reclaimer.drop_unlocked(Release(Arc::clone(&self.core.config.host), user_data));
+        }
+        if self.record.kind == Kind::Entry {
+            self.core.reclaimer.drop_unlocked(SpentEntry(Arc::clone(&self.record)));
         }
     }
 }
@@ -105,5 +109,16 @@ struct Release(Arc<dyn Host>, usize);
 impl Drop for Release {
     fn drop(&mut self) {
         self.0.release(self.1);
+    }
+}
+
+/// An extra entry whose code is all gone. Handles and links may keep its record, but not the function that it entered.
+struct SpentEntry(Arc<Record>);
+
+impl Drop for SpentEntry {
+    fn drop(&mut self) {
+        let entered = self.0.state.lock().extras().entered.take();
+        // Only now that the lock is released can the host be called.
+        drop(entered);
     }
 }

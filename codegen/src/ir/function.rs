@@ -332,12 +332,21 @@ impl Function {
 
     /// The names that its text has in it, perhaps more than once. The table of symbols may have others.
     pub(crate) fn used_names(&self) -> impl Iterator<Item = &Name> {
+        self.addressed_names().chain(self.assumed_symbols().map(|symbol| self.symbol_name(symbol)))
+    }
+
+    /// The assumption of each check point.
+    pub fn assumed_symbols(&self) -> impl Iterator<Item = Symbol> {
+        let terminators = self.blocks().map(|block| self.node(self.terminator(block)));
+        terminators.filter(|node| node.opcode == Opcode::Assume).map(Node::symbol)
+    }
+
+    /// The names whose addresses it needs, perhaps more than once.
+    pub fn addressed_names(&self) -> impl Iterator<Item = &Name> {
         let args = self.edges.iter().flat_map(|edge| self.edge_args(edge));
         let values = self.insts.iter().flat_map(|inst| self.operands(*inst).iter().chain([inst])).chain(args);
         let nodes = values.map(|&value| self.node(value));
-        let named = nodes.filter(|node| {
-            matches!(node.opcode, Opcode::SymbolAddress | Opcode::ThreadLocal | Opcode::Assume)
-        });
+        let named = nodes.filter(|node| matches!(node.opcode, Opcode::SymbolAddress | Opcode::ThreadLocal));
         let tags =
             self.tags.iter().filter_map(|tag| if let Tag::Symbol(name) = tag { Some(name) } else { None });
         let personality =

@@ -25,6 +25,8 @@ pub(super) struct CallSite {
     pub unwind: Option<Link>,
     /// The number of the inlined call.
     pub frame: u32,
+    /// That of the call itself.
+    pub origin: Origin,
 }
 
 pub(super) struct Cloner<'a> {
@@ -232,12 +234,18 @@ impl<'a> Cloner<'a> {
         }
     }
 
-    /// Only positions and traps show which function an instruction was in, so the rest is not told apart.
+    /// Only positions and traps show which function an instruction was in, so the rest is not told apart. A call
+    /// that has no position counts as the one that was inlined, so that a stack trace keeps the caller's.
     #[inline]
     fn origin(&self, inst: Value, node: &Node) -> Origin {
         let position = self.source.position(inst);
-        let matters = position.line != 0 || node.may_trap();
-        Origin { position, frame: if matters { self.frame(self.source.inline_frame(inst)) } else { 0 } }
+        if position.line != 0 || node.may_trap() {
+            return Origin { position, frame: self.frame(self.source.inline_frame(inst)) };
+        }
+        match (&self.site, node.opcode) {
+            (Some(site), Opcode::Call | Opcode::Invoke) => site.origin,
+            _ => Origin { position, frame: 0 },
+        }
     }
 
     fn frame(&self, number: u32) -> u32 {

@@ -156,7 +156,8 @@ impl LoopEntry {
                 }
                 SlotHome::Unused => continue,
             };
-            if escapes[index] || slot.size > MAX_COPIED_SLOT_BYTES {
+            // A root slot is never promoted, and a walk still finds it in the fast frame.
+            if escapes[index] || slot.kind == SlotKind::Roots || slot.size > MAX_COPIED_SLOT_BYTES {
                 cloner.bind_slot(index, address);
             } else {
                 let copy = cloner.constant(Type::I64, Constant::Slot(Slot::new(index)));

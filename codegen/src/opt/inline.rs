@@ -237,7 +237,7 @@ impl<'a> Inliner<'a> {
             position: origin.position,
             parent: origin.frame,
         });
-        let site = CallSite { continuation, unwind, frame: graph.inlined.len() as u32 };
+        let site = CallSite { continuation, unwind, origin, frame: graph.inlined.len() as u32 };
         Cloner::new(graph, &callee.linked, Some(site)).copy_from_entry(block, &args);
         continuation
     }

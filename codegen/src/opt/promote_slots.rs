@@ -58,9 +58,8 @@ fn access(graph: &Graph, node: &Node) -> Option<(Slot, u32, Type)> {
     let (offset, ty) =
         (u32::try_from(address.offset).ok()?, node.ty.unwrap_or_else(|| graph.ty(node.args[0])));
     let SlotData { size, kind, .. } = graph.tables.slots[slot];
-    // A collector would not find a root that had become a value of another type.
-    let stays_visible = kind != SlotKind::Roots || ty == Type::Ref;
-    (offset + ty.bytes() <= size && stays_visible).then_some((slot, offset, ty))
+    // A root slot keeps an object alive until it is overwritten, and a value only until its last use.
+    (offset + ty.bytes() <= size && kind != SlotKind::Roots).then_some((slot, offset, ty))
 }
 
 #[inline]

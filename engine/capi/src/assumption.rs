@@ -25,7 +25,7 @@ functions! {
     /// Its name in its module, which lasts as long as the handle.
     fn fettle_assumption_name(assumption: &Assumption) -> Text { assumption.name().into() }
 
-    /// Whether it has yet to be invalidated.
+    /// Whether it has yet to be invalidated. Once this gives false, no thread passes its check points.
     fn fettle_assumption_is_valid(assumption: &Assumption) -> bool { assumption.is_valid() }
 
     /// Diverts every check point that names it, for good, in running code and in code yet to be compiled.
@@ -37,7 +37,7 @@ functions! {
         assumption.invalidate().map(|()| true)?
     }
 
-    /// Frees its name for a new assumption. Functions that have been compiled keep this one. The handle must still
+    /// Frees its name for a new assumption. Bodies that have been defined keep this one. The handle must still
     /// be freed.
     fn fettle_assumption_remove(assumption: &Assumption) { assumption.remove() }
 }

@@ -111,6 +111,9 @@ functions! {
     /// From now on, makes the exit a tail call of `target` with its values, in place of the callback. The exit must
     /// have been built as linkable. The target must have its `fettle_exit_link_signature`, and belong to the same
     /// module or to one that it imports.
+    ///
+    /// A target that has been removed is refused. If it is removed later the link stays, and the exit is then a call
+    /// of a function that cannot be compiled, so unlink it first.
     fn fettle_exit_link(exit: &Exit, target: &Function) -> bool { exit.link(target).map(|()| true)? }
 
     /// Sends the exit to the callback again.

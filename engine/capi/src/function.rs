@@ -46,8 +46,8 @@ functions! {
     /// It takes this function's parameters and then the entry's.
     ///
     /// It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
-    /// shares the body's exits, caches and embedded references, whose callbacks get this function. So this one is
-    /// not released until the entry is removed and has no handle.
+    /// shares the body's exits, caches, assumptions and embedded references, and callbacks get this function. So this
+    /// one is not released until the entry is removed and its code is freed.
     fn fettle_function_define_entry(function: &Function, id: u32, name: &str) -> Box<Function> {
         function.define_entry(id, name)?.into()
     }

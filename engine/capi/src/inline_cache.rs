@@ -27,9 +27,9 @@ enums! {
         FETTLE_CACHE_EMPTY = 1 => Empty,
         /// One, which generated code tests by itself.
         FETTLE_CACHE_MONOMORPHIC = 2 => Monomorphic,
-        /// Up to four. All but the first cost a call.
+        /// A few. All but the first cost a call.
         FETTLE_CACHE_POLYMORPHIC = 3 => Polymorphic,
-        /// More. It keeps the four, and the callback is asked for any other each time.
+        /// More than it holds. It keeps the first few, and the callback is asked for any other each time.
         FETTLE_CACHE_GENERIC = 4 => Generic,
     }
 

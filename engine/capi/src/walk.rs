@@ -92,8 +92,9 @@ reentrant_functions! {
         true
     }
 
-    /// As `fettle_thread_walk`. The thread must not have returned to generated code since it parked, and must not
-    /// until this returns. It is an error if the frames are seen to be gone.
+    /// As `fettle_thread_walk`. The frames must still exist as they were parked, until this returns. So their stack
+    /// must not have been freed, and the thread must not have returned into them, or left them by an exception, a trap
+    /// or `longjmp`. It is an error if the frames are seen to be gone, but that cannot always be seen.
     fn fettle_parked_walk(parked: &Parked, visit: FrameCallback, data: *mut c_void) -> bool {
         // SAFETY: the header passes the terms on to the host.
         unsafe { parked.walk(visit.with(data)?) }.map(|()| true)?
@@ -128,12 +129,6 @@ reentrant_functions! {
     /// and of those that have been replaced or removed while something still holds their code.
     fn fettle_engine_walk_embedded(engine: &Engine, visit: RootCallback, data: *mut c_void) -> bool {
         engine.walk_embedded(visit.with(data)?);
-        true
-    }
-
-    /// Visits those of `fettle_engine_walk_embedded`'s roots that belong to the present body of this function.
-    fn fettle_function_walk_embedded(function: &Function, visit: RootCallback, data: *mut c_void) -> bool {
-        function.walk_embedded(visit.with(data)?);
         true
     }
 }

@@ -33,18 +33,27 @@ fn prepare_for(handler: sighandler_t) {
     IS_PREPARED.store(true, Ordering::Release);
 }
 
+/// # Safety
+///
+/// As for the function of the C library.
 unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_t {
     prepare_for(handler);
     // SAFETY: this is the program's own call.
     unsafe { libc::signal(number, handler) }
 }
 
+/// # Safety
+///
+/// As for the function of the C library.
 unsafe extern "C" fn sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t {
     prepare_for(handler);
     // SAFETY: this is the program's own call.
     unsafe { __sysv_signal(number, handler) }
 }
 
+/// # Safety
+///
+/// As for the function of the C library.
 unsafe extern "C" fn sigaction(
     number: c_int,
     new: *const libc::sigaction,

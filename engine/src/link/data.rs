@@ -133,7 +133,11 @@ impl<'a> Segments<'a> {
     pub fn refer_to(&mut self, found: Option<Item>, name: &str) -> Result<usize> {
         let item = found.ok_or_else(|| Error::undefined(name))?;
         let address = item.address().ok_or_else(|| {
-            Error::new(ErrorKind::Invalid, format_args!("{name:?} is a thread-local, and has no one address"))
+            let complaint = match item {
+                Item::Assumption(_) => "is an assumption, and has no address",
+                _ => "is a thread-local, and has no one address",
+            };
+            Error::new(ErrorKind::Invalid, format_args!("{name:?} {complaint}"))
         })?;
         if let Item::Function(_) = item {
             self.referents.push(item);

@@ -20,7 +20,7 @@ pub use program::Program;
 
 use crate::limits::Share;
 use crate::module::Linked;
-use crate::record::{Definition, Record, Stage};
+use crate::record::{Definition, Kind, Record, Stage};
 use crate::statistics::Counter;
 use crate::symbols::{Item, Scope};
 use crate::{Error, ErrorKind, Limit, Module, Result};
@@ -135,9 +135,13 @@ impl<'a> Link<'a> {
             for function in &unit.functions {
                 let is_chosen = self.is_chosen(index, &function.name, function.linkage)?;
                 if is_chosen || aliased.contains_key(&(index, &*function.name)) {
-                    let record =
-                        Record::new(self.module, function.name.clone(), function.signature.clone(), false)
-                            .map_err(|error| error.at(&unit.source, function.origin))?;
+                    let record = Record::new(
+                        self.module,
+                        function.name.clone(),
+                        function.signature.clone(),
+                        Kind::Plain,
+                    )
+                    .map_err(|error| error.at(&unit.source, function.origin))?;
                     let item = Item::Function(Arc::clone(&record));
                     aliased.entry((index, &function.name)).and_modify(|target| *target = Some(item.clone()));
                     self.functions.push((index, function, record));
@@ -257,8 +261,12 @@ impl<'a> Link<'a> {
         let scopes: Vec<_> = self.program.units.iter().zip(self.private).map(scope).collect();
         core.counters.add(Counter::Functions, self.functions.len());
         for (unit, FunctionDefinition { body, origin, .. }, record) in self.functions {
-            let definition =
-                Definition::new(core, &record, body.clone(), Some((Arc::clone(&scopes[unit]), *origin)));
+            let definition = Definition::new(
+                self.module,
+                &record,
+                body.clone(),
+                Some((Arc::clone(&scopes[unit]), *origin)),
+            );
             record.state.lock().advance(&self.module.0, Stage::Defined(definition));
             linked.functions.push(record);
         }

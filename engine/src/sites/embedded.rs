@@ -6,7 +6,7 @@ use fettle_codegen::ir::Site;
 
 use super::Sites;
 use crate::sync::Mutex;
-use crate::{Engine, Function, Root};
+use crate::{Engine, Root};
 
 /// The bodies of an engine that have embedded references.
 #[derive(Default)]
@@ -43,12 +43,5 @@ impl Engine {
     pub fn walk_embedded(&self, mut visit: impl FnMut(&Root)) {
         let all: Vec<_> = self.core.embedders.0.lock().iter().filter_map(Weak::upgrade).collect();
         all.iter().flat_map(|sites| sites.embedded()).for_each(&mut visit);
-    }
-}
-
-impl Function {
-    /// Visits those of [`Engine::walk_embedded`]'s roots that belong to the present body of this function.
-    pub fn walk_embedded(&self, visit: impl FnMut(&Root)) {
-        self.sites().iter().flat_map(|sites| sites.embedded()).for_each(visit);
     }
 }

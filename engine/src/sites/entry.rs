@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fettle_codegen::ir::Body;
 
-use crate::record::{Definition, Record, Stage};
+use crate::record::{Definition, Kind, Record, Stage};
 use crate::version::Hold;
 use crate::{Error, ErrorKind, Function, Result, ir};
 
@@ -13,8 +13,8 @@ impl Function {
     /// [extra entries](ir::Builder::entry). It takes this function's parameters and then the entry's.
     ///
     /// It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
-    /// shares the body's exits, caches and embedded references, whose handlers get this function. So this one is
-    /// not [released](crate::Host::release) until the entry is removed and has no handle.
+    /// shares the body's exits, caches, assumptions and embedded references, and handlers get this function. So this
+    /// one is not [released](crate::Host::release) until the entry is removed and its code is freed.
     pub fn define_entry(&self, id: u32, name: impl Into<ir::Name>) -> Result<Function> {
         let (module, state) = (self.module(), self.record.state.lock());
         let sites = state.extras.as_ref().and_then(|extras| extras.sites.clone());
@@ -30,7 +30,7 @@ impl Function {
                 format_args!("function {:?} has no entry {id}", self.name()),
             ));
         };
-        let record = Record::new(module, body.name().clone(), body.signature().clone(), false)?;
+        let record = Record::new(module, body.name().clone(), body.signature().clone(), Kind::Entry)?;
         let mut state = record.state.lock();
         state.advance(
             &module.0,

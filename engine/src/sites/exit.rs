@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use fettle_codegen::ir::Site;
+use rustc_hash::FxHashMap;
 
 use super::{Numbered, Running, SiteRecord, Sites};
 use crate::ir::limits::MAX_RESULTS_PER_CLASS;
 use crate::ir::{Position, Type};
+use crate::record::Record;
 use crate::{Error, ErrorKind, Function, Result, ir};
 
 /// A side exit of one body. All tiers and all inlined copies of that body share it.
@@ -24,6 +26,15 @@ pub struct TakenExit<'a> {
     context: usize,
     values: &'a [Cell<u64>],
     results: &'a [Cell<u64>],
+}
+
+/// The functions that a body's exits lead to. Holding their records keeps their addresses from being reused.
+#[derive(Default)]
+pub(super) struct Links {
+    /// By site.
+    current: FxHashMap<usize, Arc<Record>>,
+    /// By id, the former ones. Without reclamation, nothing tells when no thread is about to call one.
+    former: FxHashMap<usize, Arc<Record>>,
 }
 
 struct Description<'a> {
@@ -86,7 +97,13 @@ impl Exit {
     ///
     /// The exit must be [linkable](ir::SideExit::with_linkable). The target must have the
     /// [signature](Self::link_signature), and belong to the same module or to one that it imports.
+    ///
+    /// A target that has been removed is refused. If it is removed later the link stays, and the exit is then a call
+    /// of a function that cannot be compiled, so unlink it first.
     pub fn link(&self, target: &Function) -> Result<()> {
+        if target.record.is_removed() {
+            return Err(target.record.removed());
+        }
         let (wanted, given) = (self.link_signature(), target.signature());
         let own_module = Function::of(Arc::clone(&self.sites.owner)).map(|owner| owner.module().clone());
         let cause = if !self.sites.exit(self.index).is_linkable {
@@ -114,7 +131,7 @@ impl Exit {
 
     /// The function that it is linked to.
     pub fn target(&self) -> Option<Function> {
-        let target = self.sites.links.lock().get(&self.index).cloned();
+        let target = self.sites.links.lock().current.get(&self.index).cloned();
         Function::of(target?)
     }
 
@@ -123,12 +140,17 @@ impl Exit {
         let address = target.map_or(0, |target| target.address().addr());
         self.sites.records[self.index].word.store(address as u64, Release);
         let former = match target {
-            Some(target) => links.insert(self.index, Arc::clone(&target.record)),
-            None => links.remove(&self.index),
+            Some(target) => links.current.insert(self.index, Arc::clone(&target.record)),
+            None => links.current.remove(&self.index),
         };
-        drop(links);
         // A thread may have read its address a moment ago.
-        former.into_iter().for_each(|former| self.sites.retire(Box::new(former)));
+        let Some(former) = former else { return };
+        if self.sites.core.reclaimer.is_on() {
+            drop(links);
+            self.sites.retire(Box::new(former));
+        } else {
+            links.former.insert(former.id(), former);
+        }
     }
 }
 
@@ -187,9 +209,12 @@ unsafe fn words<'a>(buffer: usize, count: usize) -> &'a [Cell<u64>] {
     }
 }
 
+/// # Safety
+///
+/// Only the code of the record's own exit may call it, with the buffer in which it has put the values.
 pub(super) unsafe extern "C-unwind" fn on_exit(record: &SiteRecord, context: usize, buffer: u64) -> u64 {
     record.count_one();
-    // SAFETY: only the record's own code calls this.
+    // SAFETY: that code is running until this returns.
     let site = unsafe { Running::at(record) };
     let Description { types, position, .. } = site.sites.exit(site.index);
     let results = [const { Cell::new(0) }; 2 * MAX_RESULTS_PER_CLASS];
@@ -207,17 +232,19 @@ pub(super) unsafe extern "C-unwind" fn on_exit(record: &SiteRecord, context: usi
 }
 
 impl Sites {
-    /// The position of the exit whose values are in a buffer, and the addresses of those that are roots.
+    /// Of the exit whose values are in a buffer, gives the id of its function and its position, and adds the
+    /// addresses of the values that are roots.
     ///
     /// # Safety
     ///
     /// Its handler must be running.
-    pub unsafe fn exit_in_progress(buffer: usize) -> (Position, Vec<usize>) {
+    pub unsafe fn exit_in_progress(buffer: usize, roots: &mut Vec<usize>) -> (usize, Position) {
         // SAFETY: the code has put the address of its record in the buffer's first word.
         let site = unsafe { Running::at(*std::ptr::with_exposed_provenance::<&SiteRecord>(buffer)) };
         let Description { types, position, .. } = site.sites.exit(site.index);
-        let roots = (1..).zip(types).filter(|&(_, &ty)| ty == Type::Ref);
-        (position, roots.map(|(word, _)| buffer + word * size_of::<u64>()).collect())
+        let refs = (1..).zip(types).filter(|&(_, &ty)| ty == Type::Ref);
+        roots.extend(refs.map(|(word, _)| buffer + word * size_of::<u64>()));
+        (site.sites.owner.id(), position)
     }
 }
 

@@ -35,9 +35,9 @@ pub enum CacheState {
     Empty,
     /// One, which generated code tests by itself.
     Monomorphic,
-    /// Up to four. All but the first cost a call.
+    /// A few. All but the first cost a call.
     Polymorphic,
-    /// More. It keeps the four, and the handler is asked for any other each time.
+    /// More than it holds. It keeps the first few, and the handler is asked for any other each time.
     Generic,
 }
 
@@ -209,8 +209,11 @@ impl CacheMiss<'_> {
     }
 }
 
+/// # Safety
+///
+/// Only the code of the record's own cache may call it.
 pub(super) unsafe extern "C-unwind" fn on_miss(record: &SiteRecord, context: usize, key: u64) -> u64 {
-    // SAFETY: only the record's own code calls this.
+    // SAFETY: that code is running until this returns.
     let site = unsafe { Running::at(record) };
     let cache = site.sites.cache(site.index);
     let generation = cache.generation.load(Acquire);

@@ -1,4 +1,4 @@
-//! The state that a body keeps at its exits, inline caches, polls and embedded references.
+//! The state that a body keeps at its exits, inline caches, polls, embedded references and check points.
 //!
 //! A body has one array of records, made when it is defined. Its fast code, its optimised code, its extra
 //! entries and the copies in its callers all use that one, so nothing has to be carried from tier to tier.
@@ -13,18 +13,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use fettle_codegen::ir::{SITE_LAYOUT, Site};
-use rustc_hash::FxHashMap;
 
 pub(crate) use self::embedded::Embedders;
 pub use self::exit::{Exit, TakenExit};
 pub use self::inline_cache::{CacheAnswer, CacheMiss, CacheState, InlineCache};
+use crate::assumption::Assumed;
 use crate::engine::Core;
 use crate::ir::{Position, TrapCode};
 use crate::reclaim::Garbage;
 use crate::record::{Origin, Record};
 use crate::sync::Mutex;
 use crate::thread::raise;
-use crate::{Function, Trap, ir};
+use crate::{Function, Module, Trap, ir};
 
 /// What generated code knows of a site; see [`SITE_LAYOUT`].
 #[repr(C)]
@@ -55,8 +55,8 @@ pub(crate) struct Sites {
     records: Box<[SiteRecord]>,
     /// By site, what an inline cache has beyond its record.
     caches: Box<[Option<Box<inline_cache::Cache>>]>,
-    /// By site, the function that an exit is linked to.
-    links: Mutex<FxHashMap<usize, Arc<Record>>>,
+    links: Mutex<exit::Links>,
+    pub assumed: Assumed,
     /// The exits, and then the inline caches, each in the order of their numbers.
     by_number: Box<[(Numbered, u32, u32)]>,
     /// What extra entries are made from, if it has any.
@@ -70,8 +70,17 @@ enum Numbered {
 }
 
 impl Sites {
-    pub fn new(core: &Arc<Core>, owner: &Arc<Record>, body: &Arc<ir::Body>, origin: &Origin) -> Arc<Self> {
-        let sites = body.sites();
+    /// A body that has neither sites nor check points needs none.
+    pub fn new(
+        module: &Module,
+        owner: &Arc<Record>,
+        body: &Arc<ir::Body>,
+        origin: &Origin,
+    ) -> Option<Arc<Self>> {
+        let (core, sites, assumed) = (&module.0.core, body.sites(), Assumed::new(module, body));
+        if sites.is_empty() && assumed.is_empty() {
+            return None;
+        }
         let numbered = (0..).zip(sites).filter_map(|(index, site)| match *site {
             Site::Exit { id, .. } => Some((Numbered::Exit, id, index)),
             Site::InlineCache(id) => Some((Numbered::InlineCache, id, index)),
@@ -92,11 +101,12 @@ impl Sites {
                 .collect(),
             caches,
             links: Mutex::default(),
+            assumed,
             source: has_entries.then(|| (Arc::clone(body), origin.clone())),
             by_number,
         });
         core.embedders.note(&new);
-        new
+        Some(new)
     }
 
     /// Takes what code of this body may have read a moment ago.
@@ -148,10 +158,12 @@ struct Running {
 impl Running {
     /// # Safety
     ///
-    /// Code that refers to the record must be running for as long as the result is used.
+    /// Code that refers to the record must be running, under the terms of [`Function::cast`], for as long as the
+    /// result is used.
     #[inline]
     unsafe fn at(record: &SiteRecord) -> Self {
-        // SAFETY: the code keeps its sites, their owner and its module alive, and no count is ever given back.
+        // SAFETY: the code's version holds its sites, and they their owner. Nothing here holds the module: whoever
+        // called the code does, by a handle or a pin. Neither copy is ever dropped.
         let (sites, function) = unsafe {
             let sites =
                 ManuallyDrop::new(Arc::<Sites>::from_raw(std::ptr::with_exposed_provenance(record.sites)));
@@ -167,13 +179,16 @@ impl Running {
     /// Generated code must have called the handler that calls this.
     #[cold]
     unsafe fn trap_unhandled(&self, context: usize, position: Position) -> ! {
-        // SAFETY: that code runs under the terms of `Thread::enter`.
+        // SAFETY: no handler's frame has a destructor, and that code runs under the terms of `Thread::enter`.
         unsafe { raise(&self.function, Trap::new(TrapCode::NO_HANDLER, context, position)) }
     }
 }
 
+/// # Safety
+///
+/// Only the code of the record's own poll may call it.
 unsafe extern "C-unwind" fn on_poll(record: &SiteRecord, context: usize, _: u64) -> u64 {
-    // SAFETY: only the record's own code calls this.
+    // SAFETY: that code is running until this returns.
     let Running { function, .. } = unsafe { Running::at(record) };
     function.core().host().poll(&function, std::ptr::with_exposed_provenance_mut(context));
     0

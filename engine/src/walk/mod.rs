@@ -125,18 +125,20 @@ impl Thread {
             .iter()
             .filter(|frame| !frame.is_interrupted)
             .map(|frame| frame.pointer + size_of::<usize>());
-        // SAFETY: a frame that is in a call has its return address just above its frame pointer.
+        // SAFETY: only frames of generated code and of the resolver are left, which keep a frame pointer while they
+        // are in a call. The return address is just above it.
         let fingerprint = places.map(|place| (place, unsafe { read_word(place) })).collect();
         Parked { core, frames, fingerprint }
     }
 }
 
 impl Parked {
-    /// As [`Thread::walk`]. It is an error if the frames are seen to be gone.
+    /// As [`Thread::walk`]. It is an error if the frames are seen to be gone, but that cannot always be seen.
     ///
     /// # Safety
     ///
-    /// The thread must not have returned to generated code since it parked, and must not until this returns.
+    /// The frames must still exist as they were parked, until this returns. So their stack must not have been freed,
+    /// and the thread must not have returned into them, or left them by an exception, a trap or `longjmp`.
     pub unsafe fn walk(&self, visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.frames().map(|frames| walk(&self.core, frames, visit)) }
@@ -194,7 +196,8 @@ unsafe fn read_word(address: usize) -> usize {
 unsafe fn walk(core: &Core, frames: &[NativeFrame], mut visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>) {
     let (mut roots, no_tables) = (Vec::new(), Tables::default());
     let mut report = |activation: Activation<'_>, roots: Option<&[usize]>| {
-        // SAFETY: code that is running keeps alive its function, and those that it has copies of.
+        // SAFETY: the frame's version holds its record and those that it has copies of, and a waiting call's stub has a
+        // live record. The modules are kept by whoever made the call, with a handle or a pin.
         let function = unsafe { Function::borrow(activation.function) };
         let roots = if activation.is_inlined { Some(&[][..]) } else { roots };
         visit(&Frame { function: &function, activation, roots })
@@ -221,17 +224,19 @@ unsafe fn walk(core: &Core, frames: &[NativeFrame], mut visit: impl FnMut(&Frame
         if let Some((left, Some(fast))) = frames.next_if(is_left) {
             add_roots(left, fast.tables.as_deref().unwrap_or(&no_tables), &mut roots);
         }
-        let mut exit_position = None;
+        let mut exit = None;
         if let CallKind::Exit(buffer) = kind {
             // SAFETY: the frame is in the call of the handler.
-            let (position, values) =
-                unsafe { Sites::exit_in_progress(frame.pointer.wrapping_add_signed(buffer as isize)) };
-            exit_position = Some(position);
-            roots.extend(values);
+            exit = Some(unsafe {
+                Sites::exit_in_progress(frame.pointer.wrapping_add_signed(buffer as isize), &mut roots)
+            });
         }
         let roots = (kind != CallKind::NotCollecting || !tables.stack_map.has_refs()).then_some(&roots[..]);
         for activation in tables.activations(owner, offset_in(frame) - u32::from(!frame.is_interrupted)) {
-            let position = exit_position.take().unwrap_or(activation.position);
+            // A copy that has no positions does not show, and its exit says nothing of where its caller is.
+            let own =
+                exit.take().filter(|&(owner, position)| owner == activation.function || position.line != 0);
+            let position = own.map_or(activation.position, |(_, position)| position);
             if report(Activation { position, ..activation }, roots).is_break() {
                 return;
             }
@@ -262,11 +267,12 @@ unsafe fn add_arguments(
     call: WaitingCall,
     roots: &mut Vec<usize>,
 ) -> Option<Activation<'static>> {
-    // SAFETY: the caller's promise. The stub into a moved loop has no function.
+    // SAFETY: the caller's promise.
     let id = match unsafe { call.context(&core.space) }? {
+        // The stub into a moved loop has no function.
         0 => return None,
         word if word & HOT_ENTRY == 0 => word,
-        // SAFETY: the call keeps the code that it has reached alive.
+        // SAFETY: the call came through the fast code that owns the profile, which its caller keeps from being freed.
         word => unsafe { Profile::borrow(word & !HOT_ENTRY) }.owner(),
     };
     // SAFETY: whoever calls a function keeps it and its module alive.

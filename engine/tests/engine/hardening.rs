@@ -8,12 +8,12 @@ use fettle_codegen::Architecture;
 
 use crate::support::*;
 
-fn hardened(hardenings: &[Hardening]) -> Config {
+pub fn hardened(hardenings: &[Hardening]) -> Config {
     hardenings.iter().fold(tiering_at_once(), |config, &hardening| config.with_hardening(hardening, true))
 }
 
 /// Each hardening that this machine has, alone and with `sls`.
-fn combinations() -> impl Iterator<Item = Vec<Hardening>> {
+pub fn combinations() -> impl Iterator<Item = Vec<Hardening>> {
     let own = Hardening::ALL.iter().filter(|hardening| hardening.exists_on(Architecture::host().unwrap()));
     own.flat_map(|&hardening| [vec![hardening], vec![hardening, Hardening::Sls]])
 }

@@ -213,7 +213,8 @@ impl Heap {
             region_at(&mut self.regions, field).pages.patch(field, jump as u32).map_err(Error::code_pages)?;
             has_patched = true;
         }
-        if has_patched && !cores::sync_all() {
+        // After a refusal the process counts as unregistered, and this registers it again.
+        if has_patched && !cores::fence_all_threads() {
             return Err(Error::system("synchronise cores")(std::io::Error::from(
                 std::io::ErrorKind::Unsupported,
             )));
@@ -241,9 +242,11 @@ impl Heap {
         let (before, after) = (slot.published(), slot.target().filter(|_| sync()));
         slot.publish(after);
         if self.back_end() == BackEnd::Aliased {
-            patch(&mut self.regions, slot.entry(), after)?;
+            // SAFETY: a slot that is in use keeps its block installed.
+            unsafe { patch(&mut self.regions, slot.entry(), after) }?;
             for site in slot.sites().into_iter().flat_map(|head| self.sites.ring(head)) {
-                let changed = patch(&mut self.regions, site, after)?;
+                // SAFETY: a site leaves its ring before its code is freed.
+                let changed = unsafe { patch(&mut self.regions, site, after) }?;
                 self.patched_call_sites += u64::from(changed && site.choose(after) != site.detour);
             }
         }
@@ -256,8 +259,12 @@ impl Heap {
 }
 
 /// Aims a live branch at `target` if it can, or else at its detour. Tells whether that changed it.
-fn patch(regions: &mut [Region], site: Site, target: Option<usize>) -> Result<bool, Error> {
-    let Some(value) = site.change_for(target) else { return Ok(false) };
+///
+/// # Safety
+/// The site's code is installed in these regions.
+unsafe fn patch(regions: &mut [Region], site: Site, target: Option<usize>) -> Result<bool, Error> {
+    // SAFETY: the caller's promise. Only whoever holds the regions patches.
+    let Some(value) = (unsafe { site.change_for(target) }) else { return Ok(false) };
     region_at(regions, site.field).pages.patch(site.field, value).map_err(Error::code_pages)?;
     Ok(true)
 }

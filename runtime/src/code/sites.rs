@@ -24,9 +24,12 @@ impl Site {
         target.filter(|&target| arch::reaches(self.field, target)).unwrap_or(self.detour)
     }
 
-    /// What the field of an installed site must become to suit `target`, unless it already does.
-    pub(super) fn change_for(self, target: Option<usize>) -> Option<u32> {
-        // SAFETY: a site leaves its ring before its code is freed, and only its stub's owner patches it.
+    /// What its field must become to suit `target`, unless it already does.
+    ///
+    /// # Safety
+    /// Its code is installed, and no other thread is patching it.
+    pub(super) unsafe fn change_for(self, target: Option<usize>) -> Option<u32> {
+        // SAFETY: the caller's promise.
         let old = unsafe { ptr::with_exposed_provenance::<u32>(self.field).read_unaligned() };
         Some(arch::aim_branch(old, self.field, self.choose(target))).filter(|&new| new != old)
     }

@@ -51,7 +51,8 @@ impl CodeSpace {
         let slot = stub.slot();
         slot.set_context(context);
         // What an earlier stub left behind is undone only now, since a drop could not report a failure.
-        if slot.target().is_some() || slot.entry().change_for(None).is_some() {
+        // SAFETY: the stub keeps its block installed, and nobody else has it yet.
+        if slot.target().is_some() || unsafe { slot.entry().change_for(None) }.is_some() {
             stub.reset()?;
         }
         Ok(stub)

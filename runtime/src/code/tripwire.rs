@@ -14,6 +14,7 @@ use crate::os::{BackEnd, cores};
 pub struct Tripwire {
     space: CodeSpace,
     is_pulled: AtomicBool,
+    has_diverted_all: AtomicBool,
     /// The head of the ring of check points, or 0. It changes only under the heap's lock.
     ring: AtomicU32,
 }
@@ -21,7 +22,12 @@ pub struct Tripwire {
 impl CodeSpace {
     /// A tripwire that has not been pulled.
     pub fn tripwire(&self) -> Tripwire {
-        Tripwire { space: self.clone(), is_pulled: AtomicBool::new(false), ring: AtomicU32::new(0) }
+        Tripwire {
+            space: self.clone(),
+            is_pulled: false.into(),
+            has_diverted_all: false.into(),
+            ring: 0.into(),
+        }
     }
 
     /// Whether code can have check points that are patched. If not, it must test [`Tripwire::flag`]. The
@@ -43,10 +49,16 @@ impl Tripwire {
             heap.divert(head)?;
             self.set_ring(None);
         }
+        self.has_diverted_all.store(true, Ordering::Release);
         Ok(())
     }
 
-    /// Whether it has been pulled.
+    /// Whether a pull has succeeded.
+    pub fn has_diverted_all(&self) -> bool {
+        self.has_diverted_all.load(Ordering::Acquire)
+    }
+
+    /// Whether a pull has begun. From then on, a new check point is a jump.
     pub fn is_pulled(&self) -> bool {
         self.is_pulled.load(Ordering::Acquire)
     }

@@ -95,6 +95,8 @@ unsafe fn call_at<R, F: FnOnce() -> R>(checkpoint: *mut Checkpoint, body: F) -> 
         result: Option<R>,
     }
 
+    /// # Safety
+    /// `call` leads to a `Call<F, R>`.
     unsafe extern "C-unwind" fn run<R, F: FnOnce() -> R>(call: *mut c_void) -> usize {
         // SAFETY: it is the `Call` below, which nothing else touches meanwhile.
         let call = unsafe { &mut *call.cast::<Call<F, R>>() };
@@ -123,6 +125,8 @@ unsafe fn call_at<R, F: FnOnce() -> R>(checkpoint: *mut Checkpoint, body: F) -> 
 /// # Safety
 /// No frame between here and there depends on its destructors running.
 pub unsafe fn raise_trap(trap: Trap) {
+    /// # Safety
+    /// Only the unwinder calls it, with the address of a `usize`.
     unsafe extern "C" fn visit(context: *mut Context, found: *mut c_void) -> Reason {
         // SAFETY: the context is live, and `found` is the variable below.
         unsafe {

@@ -36,6 +36,9 @@ impl Exception {
     /// It lives until [`catch`] ends it.
     fn new(tag: u64, payload: u64) -> *mut Self {
         /// Runs if another language's catch-all ends the exception.
+        ///
+        /// # Safety
+        /// As for [`catch`].
         unsafe extern "C" fn discard(_: Reason, exception: *mut Header) {
             // SAFETY: the exception is ours, and has been caught.
             unsafe { catch(exception) };

@@ -79,9 +79,13 @@ pub(super) unsafe fn innermost_checked_call() -> *mut Context {
     unsafe { find(|site| site == CHECKED_CALL) }
 }
 
+/// The innermost context whose call site is wanted, or null.
+///
+/// # Safety
+/// Every context in the chain is live.
 unsafe fn find(wanted: impl Fn(u32) -> bool) -> *mut Context {
     let mut context = INNERMOST.get();
-    // SAFETY: the callers vouch for the chain.
+    // SAFETY: the caller's promise.
     unsafe {
         while !context.is_null() && !wanted((*context).site) {
             context = (*context).previous;

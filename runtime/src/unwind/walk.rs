@@ -21,6 +21,8 @@ pub struct Frame {
 
 /// The frames of the calling thread or fiber, the innermost first.
 pub fn frames() -> Vec<Frame> {
+    /// # Safety
+    /// Only the unwinder calls it, with the address of a `Vec<Frame>`.
     unsafe extern "C" fn visit(context: *mut Context, frames: *mut c_void) -> Reason {
         let mut is_interrupted = 0;
         // SAFETY: the context is live, and `frames` is the list below.

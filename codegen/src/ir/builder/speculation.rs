@@ -72,6 +72,8 @@ impl Builder {
 
     /// A check point: goes on while the assumption of this name is valid, and otherwise goes to `invalid`,
     /// which becomes cold. Building goes on in a new block.
+    ///
+    /// The name means the assumption that has it when the body is defined, or if none does, when it is first compiled.
     pub fn assume<'a>(&mut self, assumption: &str, invalid: impl Into<BlockCall<'a>>) {
         let (assumption, valid, invalid) = (self.symbol(assumption), self.block(), invalid.into());
         self.set_cold(invalid.block);

@@ -46,6 +46,9 @@ pub(crate) fn check_signature(signature: &Signature) -> Result<(), String> {
         if fixed > params.len() {
             return Err(format!("the signature has {} parameters, so {fixed} cannot be fixed", params.len()));
         }
+        if params[fixed..].contains(&Param::Value(Type::Ref)) {
+            return Err("a variadic argument cannot be a `ref`, since no collector would find it".into());
+        }
     }
     if signature.context().is_some_and(|index| !is_address(index)) {
         return Err("the context must be an i64 parameter".into());

@@ -32,6 +32,8 @@ builder_methods! {
 
     /// A check point: goes on while the assumption of this name is valid, and otherwise goes to `invalid`, which
     /// becomes cold. Building goes on in a new block.
+    ///
+    /// The name means the assumption that has it when the body is defined, or if none does, when it is first compiled.
     fn fettle_build_assume(assumption: &str, invalid: Target) {
         builder.ir.assume(assumption, builder.targets.get(invalid))
     }

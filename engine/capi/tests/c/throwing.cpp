@@ -25,7 +25,6 @@ void throw_out_of_walks(void * /*data*/, const fettle_function *function, void *
     fettle_engine *engine = fettle_module_engine(fettle_function_module(function));
     CHECK(throws([&] { fettle_parked_walk(parked, walk_roots, nullptr); }));
     CHECK(throws([&] { fettle_engine_walk_embedded(engine, throw_at_root, nullptr); }));
-    CHECK(throws([&] { fettle_function_walk_embedded(function, throw_at_root, nullptr); }));
     fettle_engine_free(engine);
     fettle_parked_free(parked);
     fettle_thread_walk(walker, walk_roots, nullptr);

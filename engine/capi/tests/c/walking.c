@@ -209,13 +209,11 @@ static void embedded(fettle_config *config) {
     int count = 0;
     CHECK(run(functions[0], &the_vm, 0) == EMBEDDED);
     CHECK(fettle_engine_walk_embedded(engine, move_root, &count) && count == 2);
-    CHECK(fettle_function_walk_embedded(functions[0], move_root, &count) && count == 3);
     FAILS(fettle_engine_walk_embedded(engine, NULL, NULL), FETTLE_ERROR_ARGUMENT, "`visit` is null");
-    FAILS(fettle_function_walk_embedded(functions[0], NULL, NULL), FETTLE_ERROR_ARGUMENT, "`visit` is null");
-    check_result(functions[0], EMBEDDED + 2 * MOVE);
+    check_result(functions[0], EMBEDDED + MOVE);
     check_result(functions[1], EMBEDDED + MOVE);
     close_module(module);
-    CHECK(fettle_engine_walk_embedded(engine, move_root, &count) && count == 3);
+    CHECK(fettle_engine_walk_embedded(engine, move_root, &count) && count == 2);
     fettle_engine_free(engine);
 }
 

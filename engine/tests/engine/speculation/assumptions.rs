@@ -4,7 +4,7 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use fettle::ir::Builder;
-use fettle::{ErrorKind, ModuleOptions, Tier, When};
+use fettle::{Data, ErrorKind, ModuleOptions, Tier, When};
 
 use super::*;
 use crate::support::process::{assert_levels_off, fork, isolated, wait};
@@ -165,10 +165,64 @@ fn a_removed_assumption_frees_its_name_and_its_memory() {
     });
 }
 
-/// `x` while `fact` holds, and then 0.
+#[test]
+fn a_body_and_its_entries_keep_their_assumption_when_its_name_is_reused() {
+    for (is_named_first, is_compiled) in [(true, false), (true, true), (false, true)] {
+        for module in Handlers::default().modules() {
+            let early = is_named_first.then(|| module.assumption("fact").unwrap());
+            let f = module.define(dependent()).unwrap();
+            let fact = early.unwrap_or_else(|| module.assumption("fact").unwrap());
+            if is_compiled {
+                assert_eq!(call(&f, 7), 7);
+            }
+            fact.invalidate().unwrap();
+            fact.remove();
+            let before_reuse = f.define_entry(1, "before").unwrap();
+            assert_eq!(call(&before_reuse, 7), 0);
+
+            assert!(module.assumption("fact").unwrap().is_valid());
+            let after_reuse = f.define_entry(1, "after").unwrap();
+            assert_eq!([call(&f, 7), call(&after_reuse, 7)], [0, 0]);
+        }
+    }
+}
+
+#[test]
+fn a_body_from_text_keeps_its_assumption_too() {
+    for module in Handlers::default().modules() {
+        let (fact, f) = (module.assumption("fact").unwrap(), load(&module, DEPENDENT));
+        fact.invalidate().unwrap();
+        fact.remove();
+        module.assumption("fact").unwrap();
+        assert_eq!(call(&f, 7), -7);
+    }
+}
+
+#[test]
+fn an_assumption_has_no_address() {
+    let module = module();
+    module.assumption("fact").unwrap();
+    assert_eq!(module.lookup("fact"), None);
+    let text = "import @fact\nfunction @f() {\n store i8 0, [@fact]\n return\n }";
+    let outcomes = [
+        module.define(calling("g", &["fact"])).unwrap().compile(Tier::Fast, When::Now),
+        load(&module, text).compile(Tier::Opt, When::Now),
+        module.define_data("data", &Data::zeroed(8).with_address(0, "fact", 0)),
+    ];
+    for error in outcomes.map(Result::unwrap_err) {
+        assert!(error.to_string().contains("\"fact\" is an assumption, and has no address"), "{error}");
+    }
+}
+
+/// `x` while `fact` holds, and then 0. Entry 1 does the same.
 fn dependent() -> ir::Body {
     let mut b = Builder::new("f", unary());
-    let invalid = b.block();
+    let (start, invalid) = (b.block(), b.block());
+    let (entered, _) = b.entry(1, &[]);
+    b.jump(start);
+    b.switch_to(entered);
+    b.jump(start);
+    b.switch_to(start);
     b.assume("fact", invalid);
     b.ret(&[b.param(0)]);
     b.switch_to(invalid);

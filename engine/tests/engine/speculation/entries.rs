@@ -81,6 +81,46 @@ fn a_function_is_released_only_after_its_entry() {
     f.remove();
     assert_eq!((unsafe { entry.cast::<Entered>() }(3, 0, 0.0), released.take()), (3, vec![]));
     entry.remove();
-    drop(entry);
+    assert_eq!(released.take(), [7]);
+}
+
+#[test]
+fn a_link_that_an_entry_once_had_does_not_put_off_the_release() {
+    let (released, note) = Log::new();
+    let module = Hooks { release: Some(Box::new(note)), ..Hooks::default() }.module();
+    let linked = load(&module, "function @f(%x: i64) -> i64 {\n exit 0(%x, %x, f64 0.0) linkable\n }");
+    let owner = module.declare("owner", unary()).unwrap();
+    owner.define(summing()).unwrap();
+    owner.set_user_data(7);
+    let (exit, entry) = (linked.exit(0).unwrap(), owner.define_entry(5, "entry").unwrap());
+    exit.link(&entry).unwrap();
+    assert_eq!(call(&linked, 1), 0);
+    exit.unlink();
+    owner.remove();
+    entry.remove();
+    assert_eq!(released.take(), [7]);
+}
+
+#[test]
+fn a_function_is_released_only_after_a_running_copy_of_its_entry() {
+    let (released, note) = Log::new();
+    let config = Hooks { release: Some(Box::new(note)), ..Hooks::default() }.config();
+    let module = module_with(config.with_tiering(Tiering::Opt).with_reclamation(true));
+    let owner = module.define(summing()).unwrap();
+    owner.set_user_data(7);
+    let entry = owner.define_entry(5, "entry").unwrap();
+    let mut b = Builder::new("caller", unary());
+    let (callee, zero, sum) = (b.address_of("entry"), b.int(Type::I64, 0), b.f64(0.0));
+    let results = b.call(callee, entry.signature(), &[b.param(0), zero, sum]);
+    b.ret(&results);
+    let (caller, thread) = (module.define(b.finish().unwrap()).unwrap(), module.engine().thread());
+    thread.pin();
+    assert_eq!((call(&caller, 4), entry.tier()), (6, None));
+    owner.remove();
+    entry.remove();
+    module.engine().reclaim();
+    assert_eq!(released.take(), []);
+    thread.unpin().unwrap();
+    module.engine().reclaim();
     assert_eq!(released.take(), [7]);
 }

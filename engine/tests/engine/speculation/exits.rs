@@ -186,6 +186,34 @@ fn a_link_that_cannot_work_is_refused() {
     assert_eq!(call(&f, 10), 110);
 }
 
+const LINKABLE: &str = "function @f(%x: i64) -> i64 {\n exit 0(%x) linkable\n }";
+
+#[test]
+fn an_exit_whose_target_was_removed_traps_and_cannot_be_linked_to_it_again() {
+    for f in multiplying().functions(LINKABLE) {
+        let (exit, target) = (f.exit(0).unwrap(), f.module().define(adding("target", 1)).unwrap());
+        exit.link(&target).unwrap();
+        assert_eq!(call(&f, 5), 6);
+        target.remove();
+        let Err(Escape::Trap(function, trap)) = checked(&f, 5) else { panic!() };
+        assert_eq!((&function, trap.code()), (&target, TrapCode::NO_CODE));
+        exit.unlink();
+        assert_eq!((exit.link(&target).unwrap_err().kind(), call(&f, 5)), (ErrorKind::Removed, 5));
+    }
+}
+
+#[test]
+fn linking_again_and_again_levels_off() {
+    isolated(|| {
+        for reclaims in [false, true] {
+            let f = load(&module_with(Config::new().with_reclamation(reclaims)), LINKABLE);
+            let targets = ["even", "odd"].map(|name| f.module().define(adding(name, 1)).unwrap());
+            let exit = f.exit(0).unwrap();
+            assert_levels_off(100_000, |cycle| exit.link(&targets[cycle % 2]).unwrap());
+        }
+    });
+}
+
 #[test]
 fn a_linkable_exit_with_stack_arguments_needs_the_fast_convention() {
     for (convention, is_possible) in [(Convention::C, false), (Convention::Fast, true)] {

@@ -4,16 +4,18 @@ mod assumptions;
 mod caches;
 mod entries;
 mod exits;
+mod reentry;
+mod unusual;
 mod walks;
 
 use std::sync::Arc;
 
-use fettle::{CacheAnswer, CacheMiss, Config, Function, Host, Module, TakenExit, Tiering, ir};
+use fettle::{CacheAnswer, CacheMiss, Config, DebugAid, Function, Host, Module, TakenExit, Tiering, ir};
 
 use crate::support::*;
 
 type ExitHook = dyn Fn(&Function, &TakenExit) + Send + Sync;
-type MissHook = dyn Fn(&CacheMiss) -> CacheAnswer + Send + Sync;
+type MissHook = dyn Fn(&Function, &CacheMiss) -> CacheAnswer + Send + Sync;
 type PollHook = dyn Fn(&Function, *mut u8) + Send + Sync;
 type BodyHook = dyn Fn(&Function) -> ir::Body + Send + Sync;
 
@@ -31,8 +33,8 @@ impl Host for Handlers {
         self.exit.as_ref().map(|hook| hook(function, exit)).is_some()
     }
 
-    fn cache_miss(&self, _: &Function, miss: &CacheMiss) -> Option<CacheAnswer> {
-        self.miss.as_ref().map(|hook| hook(miss))
+    fn cache_miss(&self, function: &Function, miss: &CacheMiss) -> Option<CacheAnswer> {
+        self.miss.as_ref().map(|hook| hook(function, miss))
     }
 
     fn poll(&self, function: &Function, context: *mut u8) {
@@ -50,7 +52,7 @@ impl Handlers {
     }
 
     fn on_miss(hook: impl Fn(&CacheMiss) -> CacheAnswer + Send + Sync + 'static) -> Self {
-        Self { miss: Some(Arc::new(hook)), ..Self::default() }
+        Self { miss: Some(Arc::new(move |_, miss| hook(miss))), ..Self::default() }
     }
 
     fn module(&self, config: Config) -> Module {
@@ -61,9 +63,9 @@ impl Handlers {
     fn modules(&self) -> impl Iterator<Item = Module> {
         let tiers = [Tiering::Fast, Tiering::Opt].map(|tiering| Config::new().with_tiering(tiering));
         let tiers = tiers.into_iter().chain([tiering_at_once()]);
-        tiers.flat_map(|config| {
-            [true, false].map(|patches| self.module(config.clone().with_code_patching(patches)))
-        })
+        let configs = tiers.flat_map(|config| [true, false].map(|it| config.clone().with_code_patching(it)));
+        let debugged = tiering_at_once().with_debug_aid(DebugAid::Breakpoints, true);
+        configs.chain([debugged]).map(|config| self.module(config))
     }
 
     /// The function `f` of a text, in each of those.

@@ -84,6 +84,59 @@ fn a_walk_reports_just_the_live_refs() {
 }
 
 #[test]
+fn a_root_slot_keeps_an_object_that_is_never_loaded_again() {
+    let text = "
+        function @f(%turns: i64) -> i64 {
+            %slot = root_slot 1
+            %object = int_to_ref i64 64
+            store %object, [%slot]
+            jump loop(%turns)
+        loop(%left: i64):
+            %found = call @host(0)
+            %next = sub %left, 1
+            branch %next, loop(%next), done
+        done:
+            return %found
+        }";
+    for module in Handlers::default().modules() {
+        let engine = module.engine();
+        let f = with_host(&module, text, move |_| {
+            let mut found = 0;
+            engine.thread().walk_roots(|root| found += i64::from(root.get() == 64)).unwrap();
+            found
+        });
+        assert_eq!([5, 5, 1].map(|turns| call(&f, turns)), [1; 3]);
+    }
+}
+
+#[test]
+fn a_walk_crosses_hardened_frames_and_thunks() {
+    let text = "
+        data @callee writable { i64 @inner }
+        function @inner(%x: i64) -> i64 {
+            %object = int_to_ref %x
+            exit 0(%object)
+        }
+        function @f(%x: i64) -> i64 {
+            %object = int_to_ref %x
+            %callee: i64 = load [@callee]
+            %result = call %callee(%x) as (i64) -> i64
+            %bits = ref_to_int %object
+            %sum = add %bits, %result
+            return %sum
+        }";
+    let handlers = Handlers::on_exit(|function, exit| {
+        collect(&function.module().engine());
+        exit.results()[0].set(exit.values()[0].get());
+    });
+    for hardenings in crate::hardening::combinations() {
+        let f = load(&handlers.module(crate::hardening::hardened(&hardenings)), text);
+        assert_eq!([1, 1, 1].map(|x| call(&f, x)), [2 + 2 * MOVE as i64; 3], "{hardenings:?}");
+        assert_eq!(f.tier(), Some(Tier::Opt));
+    }
+}
+
+#[test]
 fn a_walk_crosses_the_host_s_frames() {
     for module in Handlers::default().modules() {
         let (engine, inner) = (module.engine(), module.clone());
@@ -137,6 +190,31 @@ fn a_walk_gives_names_and_positions_through_inlined_calls_and_exits() {
             let is_optimized = f.tier() == Some(Tier::Opt);
             assert_eq!(inlined, [is_optimized, is_optimized, false]);
         }
+    }
+}
+
+#[test]
+fn an_exit_with_no_position_leaves_its_caller_s_alone() {
+    let text = "
+        function @leaf(%x: i64) -> i64 {
+            exit 0(%x)
+        }
+        function @f(%x: i64) -> i64 {
+            position 10:2
+            %result = call @leaf(%x)
+            return %result
+        }";
+    let (trace, note) = Log::new();
+    let handlers = Handlers::on_exit(move |function, _| {
+        function.module().engine().thread().walk(|frame| {
+            note(format!("{}:{}", frame.function().name(), frame.position().line));
+            ControlFlow::Continue(())
+        });
+    });
+    for f in handlers.functions(text) {
+        call(&f, 1);
+        let is_inlined = f.module().function("leaf").unwrap().tier().is_none();
+        assert_eq!(trace.take(), ["leaf:0", "f:10"][usize::from(is_inlined)..]);
     }
 }
 
@@ -269,6 +347,41 @@ fn roots_are_refused_where_they_are_unknown() {
 }
 
 #[test]
+fn a_call_within_one_that_does_not_collect_gives_all_roots_or_none() {
+    let text = "
+        function @leaf(%x: i64) -> i64 {
+            %result = call @host(%x)
+            return %result
+        }
+        function @f(%x: i64) -> i64 {
+            %object = int_to_ref %x
+            %moved = call @leaf(%x) no_collection
+            %bits = ref_to_int %object
+            %difference = sub %bits, %moved
+            return %difference
+        }";
+    for module in Handlers::default().modules() {
+        let engine = module.engine();
+        let f =
+            with_host(&module, text, move |_| engine.thread().walk_roots(shift).map_or(0, |()| MOVE as i64));
+        assert_eq!([8, 8, 8].map(|x| call(&f, x)), [8; 3]);
+    }
+}
+
+#[test]
+fn each_park_has_the_roots_of_its_own_call() {
+    let text = HOLDING.replace("return %bits", "call @host(%bits)\n return %bits");
+    for module in Handlers::default().modules() {
+        let (engine, (roots, note)) = (module.engine(), Log::new());
+        let f = with_host(&module, &text, move |_| {
+            unsafe { engine.thread().park().walk_roots(|root| note(root.get())) }.unwrap();
+            0
+        });
+        assert_eq!((call(&f, 8), roots.take()), (8, vec![8]));
+    }
+}
+
+#[test]
 fn a_thread_that_parks_at_a_poll_is_walked_by_another() {
     let text = "
         function @f(%flag: context i64) -> i64 {
@@ -332,7 +445,7 @@ fn embedded_refs_are_updated_before_compilation_in_copies_and_after_a_replacemen
     for module in Handlers::default().modules() {
         let g = module.declare_replaceable("g", unary()).unwrap();
         g.define(embedding(8)).unwrap();
-        g.walk_embedded(shift);
+        module.engine().walk_embedded(shift);
         let (engine, replaced) = (module.engine(), g.clone());
         let text = "import @g(i64) -> i64\nfunction @f(%x: i64) -> i64 {\n %r = call @g(%x)\n return %r\n }";
         let f = with_host(&module, text, move |replaces| {
@@ -345,5 +458,22 @@ fn embedded_refs_are_updated_before_compilation_in_copies_and_after_a_replacemen
         let expected =
             [(8, 2), (8, 3), (8, 4), (16, 2)].map(|(bits, moves)| 2 * (bits + moves * MOVE as i64));
         assert_eq!([0, 0, 1, 0].map(|replaces| call(&f, replaces)), expected);
+    }
+}
+
+#[test]
+fn an_embedded_ref_that_an_entry_shares_is_one_root() {
+    let text = "
+        function @f(%x: i64) -> i64 {
+            %is_entered = entry 1()
+            %object = embedded 4096
+            %bits = ref_to_int %object
+            return %bits
+        }";
+    for f in Handlers::default().functions(text) {
+        let entry = f.define_entry(1, "entry").unwrap();
+        assert_eq!([call(&f, 0), call(&entry, 0)], [4096; 2]);
+        f.module().engine().walk_embedded(shift);
+        assert_eq!([call(&f, 0), call(&entry, 0)], [4096 + MOVE as i64; 2]);
     }
 }

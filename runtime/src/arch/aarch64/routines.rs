@@ -24,6 +24,8 @@ pub(crate) fn saved_register(number: u8) -> isize {
     -16 * (1 + isize::from(number / 2)) + 8 * isize::from(number % 2)
 }
 
+/// # Safety
+/// Only a dispatcher jumps here, with the address of a live slot in `x17`.
 #[unsafe(naked)]
 unsafe extern "C-unwind" fn save_and_resolve() {
     naked_asm!(

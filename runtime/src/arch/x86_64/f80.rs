@@ -1,6 +1,6 @@
 //! C's `long double`, for generated code that keeps it in memory and has no x87 instructions.
 //!
-//! Every pointer leads to 16 bytes, of which the first ten count. A result may overwrite an operand.
+//! A number takes 16 bytes, of which the first ten count. A result may overwrite an operand.
 
 use std::arch::asm;
 
@@ -28,7 +28,7 @@ pub(crate) fn builtin(name: &str) -> Option<*const ()> {
 /// Runs x87 instructions that leave its register stack empty.
 macro_rules! x87 {
     ($($arguments:tt)+) => {
-        // SAFETY: they touch only their operands, which generated code passes as the module describes.
+        // SAFETY: they touch only their operands, which the caller vouches for.
         unsafe {
             asm!(
                 $($arguments)+,
@@ -42,6 +42,8 @@ macro_rules! x87 {
 
 macro_rules! arithmetic {
     ($($name:ident: $instruction:literal),+) => {$(
+        /// # Safety
+        /// Each pointer leads to 16 bytes.
         unsafe extern "C" fn $name(result: *mut F80, a: *const F80, b: *const F80) {
             x87!(
                 "fld tbyte ptr [{b}]",
@@ -59,6 +61,8 @@ arithmetic!(add: "fadd", sub: "fsub", mul: "fmul", div: "fdiv");
 
 macro_rules! widen {
     ($($name:ident($type:ty): $load:literal),+) => {$(
+        /// # Safety
+        /// The pointer leads to 16 bytes.
         unsafe extern "C" fn $name(result: *mut F80, value: $type) {
             x87!(concat!($load, " [{}]"), "fstp tbyte ptr [{}]", in(reg) &raw const value, in(reg) result);
         }
@@ -69,6 +73,8 @@ widen!(from_f32(f32): "fld dword ptr", from_f64(f64): "fld qword ptr", from_i64(
 
 macro_rules! narrow {
     ($($name:ident -> $type:ty: $store:literal),+) => {$(
+        /// # Safety
+        /// The pointer leads to 16 bytes.
         unsafe extern "C" fn $name(value: *const F80) -> $type {
             let mut result: $type = 0.0;
             x87!("fld tbyte ptr [{}]", concat!($store, " [{}]"), in(reg) value, in(reg) &raw mut result);
@@ -80,6 +86,9 @@ macro_rules! narrow {
 narrow!(to_f32 -> f32: "fstp dword ptr", to_f64 -> f64: "fstp qword ptr");
 
 /// -1, 0 or 1 as `a` is below, equal to or above `b`, and 2 if they are unordered.
+///
+/// # Safety
+/// Each pointer leads to 16 bytes.
 unsafe extern "C" fn compare(a: *const F80, b: *const F80) -> i32 {
     let (above, below, unordered): (u8, u8, u8);
     x87!(
@@ -102,6 +111,8 @@ unsafe extern "C" fn compare(a: *const F80, b: *const F80) -> i32 {
 /// The exponent at which the significand is the number itself.
 const INTEGER_EXPONENT: u32 = 16383 + 63;
 
+/// # Safety
+/// The pointer leads to 16 bytes.
 unsafe extern "C" fn from_u64(result: *mut F80, value: u64) {
     let shift = value.leading_zeros();
     let bits =
@@ -122,11 +133,15 @@ fn truncate(value: F80) -> i128 {
     if negative { -magnitude } else { magnitude }
 }
 
+/// # Safety
+/// The pointer leads to 16 bytes.
 unsafe extern "C" fn to_i64(value: *const F80) -> i64 {
     // SAFETY: the value has 16 bytes.
     truncate(unsafe { value.read() }).clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
+/// # Safety
+/// The pointer leads to 16 bytes.
 unsafe extern "C" fn to_u64(value: *const F80) -> u64 {
     // SAFETY: the value has 16 bytes.
     truncate(unsafe { value.read() }).clamp(0, u64::MAX.into()) as u64

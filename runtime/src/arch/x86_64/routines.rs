@@ -52,6 +52,8 @@ fn save_area_len() -> usize {
 
 macro_rules! resolver {
     ($name:ident, $($jump_to_r11:literal),+) => {
+        /// # Safety
+        /// Only a dispatcher jumps here, with the address of a live slot in `r11`, and after [`resolver`] has run.
         #[unsafe(naked)]
         unsafe extern "C-unwind" fn $name() {
             naked_asm!(

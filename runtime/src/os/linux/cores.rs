@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, Ordering};
 
 use libc::{MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE};
 
-use super::library::lookup;
+use super::library::lookup_in_process;
 use crate::arch;
 
 /// After about as much time in the resolver as registering takes, a calling thread registers.
@@ -39,7 +39,7 @@ pub fn enable_core_sync() -> bool {
 
 /// Registers now if that is cheap.
 pub(crate) fn initialise() {
-    if let Some(flag) = lookup(libc::RTLD_DEFAULT, c"__libc_single_threaded") {
+    if let Some(flag) = lookup_in_process(c"__libc_single_threaded") {
         SINGLE_THREADED.store(ptr::with_exposed_provenance_mut(flag), Ordering::Relaxed);
     }
     if is_alone() {

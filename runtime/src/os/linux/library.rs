@@ -37,6 +37,8 @@ impl Library {
         unsafe { Self::open_in(libc::RTLD_GLOBAL, path) }
     }
 
+    /// # Safety
+    /// As for [`Self::open`].
     unsafe fn open_in(scope: c_int, path: &Path) -> Result<Self, Error> {
         let name = CString::new(path.as_os_str().as_bytes())
             .map_err(|_| Error::Library(format!("{path:?} contains a null byte")))?;
@@ -47,7 +49,9 @@ impl Library {
 
     /// The address of a symbol of this library, or of one that it depends on.
     pub fn symbol(&self, name: &str) -> Option<usize> {
-        lookup(self.0.as_ptr(), &CString::new(name).ok()?)
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is open while this lives.
+        unsafe { lookup(self.0.as_ptr(), &name) }
     }
 
     /// The address of the library's `PT_DYNAMIC` segment.
@@ -83,8 +87,16 @@ fn last_error() -> String {
         .unwrap_or_default()
 }
 
-pub(super) fn lookup(handle: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: callers pass an open handle or RTLD_DEFAULT.
+/// The address of a symbol that the program or one of its libraries exports.
+pub(super) fn lookup_in_process(name: &CStr) -> Option<usize> {
+    // SAFETY: this handle is always valid.
+    unsafe { lookup(libc::RTLD_DEFAULT, name) }
+}
+
+/// # Safety
+/// The handle is open, or is `RTLD_DEFAULT`.
+unsafe fn lookup(handle: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: the caller's promise.
     let address = unsafe { libc::dlsym(handle, name.as_ptr()) };
     if address.is_null() {
         // SAFETY: always safe. It keeps our miss from the program's own next `dlerror`.
@@ -100,7 +112,7 @@ pub(crate) fn find_symbol(name: &str) -> Option<usize> {
     static HANDLES: [AtomicPtr<c_void>; NAMES.len()] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
 
     let name = CString::new(name).ok()?;
-    lookup(libc::RTLD_DEFAULT, &name).or_else(|| {
+    lookup_in_process(&name).or_else(|| {
         NAMES.iter().zip(&HANDLES).find_map(|(library, cached)| {
             let mut handle = cached.load(Ordering::Acquire);
             if handle.is_null() {
@@ -110,7 +122,8 @@ pub(crate) fn find_symbol(name: &str) -> Option<usize> {
                 });
                 cached.store(handle, Ordering::Release);
             }
-            lookup(NonNull::new(handle)?.as_ptr(), &name)
+            // SAFETY: a handle that is not null stays open.
+            unsafe { lookup(NonNull::new(handle)?.as_ptr(), &name) }
         })
     })
 }

@@ -102,10 +102,12 @@ impl Pages {
 
     /// Replaces the field of a branch that threads may be running.
     pub(crate) fn patch(&mut self, field: usize, value: u32) -> io::Result<()> {
+        // Functions start at aligned addresses, so the low bits of the address serve as an offset.
+        assert!(arch::is_patchable(field as u32));
         self.prepare(field, size_of::<u32>())?;
         let Door::Alias(view) = &self.door else { unreachable!("private pages are never patched") };
         let alias = view.address() + (field - self.start);
-        // SAFETY: `prepare` mapped both views, and `&mut self` excludes other writers.
+        // SAFETY: the field is patchable, `prepare` mapped both views, and `&mut self` excludes other writers.
         unsafe {
             arch::store_branch(alias, value);
             arch::flush(alias, field, size_of::<u32>());
