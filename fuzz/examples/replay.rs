@@ -11,7 +11,7 @@ const USAGE: &str = "usage: replay list
        replay files TARGET PATH...          check files, and those in folders
        replay seeds TARGET FIRST SECONDS    check the inputs for one seed after another";
 
-const STARTING_INPUTS: u64 = 500;
+const STARTING_INPUTS: u64 = 1000;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();

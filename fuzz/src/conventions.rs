@@ -148,7 +148,7 @@ fn extended(param: &Param, bits: u64) -> u64 {
     defined_bits(param) & ((bits << spare) as i64 >> spare) as u64
 }
 
-fn link(input: &mut Input<'_>, caller: Option<&Link>, convention: Convention) -> Link {
+fn link(input: &mut Input, caller: Option<&Link>, convention: Convention) -> Link {
     let (mut params, mut bits, mut sources) = (Vec::new(), Vec::new(), Vec::new());
     let (most, favourite) = (input.pick(&[3, 10, MAX_PARAMS as u64]), input.pick(&SCALARS));
     for _ in 0..input.up_to(most) {
@@ -167,7 +167,7 @@ fn link(input: &mut Input<'_>, caller: Option<&Link>, convention: Convention) ->
     }
 }
 
-fn body(input: &mut Input<'_>, index: usize, links: &[Link], notes: usize) -> Body {
+fn body(input: &mut Input, index: usize, links: &[Link], notes: usize) -> Body {
     let (own, next) = (&links[index].signature, &links[index + 1]);
     let mut b = Builder::new(name(index), own.clone());
     b.set_inlining(input.pick(&[Inlining::Never, Inlining::Never, Inlining::Auto]));

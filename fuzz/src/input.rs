@@ -5,20 +5,20 @@ use fettle_codegen::ir::random::{self, Choices, Options, Seeded};
 
 /// The first eight bytes are a seed, and each later one is added to one of the decisions that follow from it. A short
 /// input so gives a program of full size, and changing a byte changes little else.
-pub struct Input<'a> {
+pub struct Input {
     seeded: Seeded,
-    changes: std::slice::Iter<'a, u8>,
+    changes: std::vec::IntoIter<u8>,
 }
 
 pub fn from_seed(seed: u64) -> Vec<u8> {
     seed.to_le_bytes().into()
 }
 
-impl<'a> Input<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
+impl Input {
+    pub fn new(bytes: &[u8]) -> Self {
         let (seed, changes) = bytes.split_at(bytes.len().min(size_of::<u64>()));
         let seed = seed.iter().rfold(0, |seed, &byte| seed << 8 | u64::from(byte));
-        Self { seeded: Seeded::new(seed), changes: changes.iter() }
+        Self { seeded: Seeded::new(seed), changes: Vec::from(changes).into_iter() }
     }
 
     pub fn flag(&mut self) -> bool {
@@ -36,9 +36,9 @@ impl<'a> Input<'a> {
     }
 }
 
-impl Choices for Input<'_> {
+impl Choices for Input {
     fn up_to(&mut self, max: u64) -> u64 {
-        let change = self.changes.next().copied().unwrap_or(0);
+        let change = self.changes.next().unwrap_or(0);
         ((u128::from(self.seeded.up_to(max)) + u128::from(change)) % (u128::from(max) + 1)) as u64
     }
 }

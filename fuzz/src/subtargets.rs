@@ -4,7 +4,7 @@ use fettle_codegen::{Architecture, ExceptionModel, Feature, Hardening, Subtarget
 
 use crate::input::Input;
 
-pub fn any(input: &mut Input<'_>, architecture: Architecture) -> Subtarget {
+pub fn any(input: &mut Input, architecture: Architecture) -> Subtarget {
     let mut subtarget = Subtarget::baseline(architecture)
         .with_exception_model(input.pick(ExceptionModel::ALL))
         .with_patchable(input.flag());

@@ -84,7 +84,7 @@ fn audit(compiled: &CompiledFunction, subtarget: Subtarget) -> Result<(), String
 }
 
 /// A number near the edge of some immediate field, or of a form that one can hold.
-fn number(input: &mut Input<'_>) -> u64 {
+fn number(input: &mut Input) -> u64 {
     let magnitude = match input.up_to(4) {
         0 => (1u64 << input.up_to(63)).wrapping_add(input.up_to(32)) - 1,
         1 => input.up_to(0xfff) << input.up_to(16),
@@ -103,7 +103,7 @@ fn number(input: &mut Input<'_>) -> u64 {
 }
 
 /// A function that returns a number, or combines it with its argument.
-fn arithmetic(input: &mut Input<'_>, [argument, _]: [u64; 2]) -> (Function, Effect) {
+fn arithmetic(input: &mut Input, [argument, _]: [u64; 2]) -> (Function, Effect) {
     let (ty, number) = (input.pick(&[Type::I64, Type::I32]), number(input));
     let (operation, expected) = input.pick::<(Operation, _)>(&[
         (|_, _, number| number, number),
@@ -121,7 +121,7 @@ fn arithmetic(input: &mut Input<'_>, [argument, _]: [u64; 2]) -> (Function, Effe
 }
 
 /// A function that loads or stores at an address of any form.
-fn access(input: &mut Input<'_>, [base, index]: [u64; 2]) -> (Function, Effect) {
+fn access(input: &mut Input, [base, index]: [u64; 2]) -> (Function, Effect) {
     let (ty, offset) = (input.pick(Type::ALL), number(input) as i32);
     let offset = input.pick(&[offset, offset, offset.wrapping_mul(ty.bytes() as i32), 0]);
     let shift = input.flag().then(|| input.up_to(3) as u8);

@@ -1,15 +1,18 @@
 //! LLVM text never causes a panic, and whatever is accepted verifies.
 
+mod operations;
+
 use fettle_codegen::import::llvm;
-use fettle_codegen::ir::random::Seeded;
+use fettle_codegen::ir::random::Choices;
 use fettle_codegen::ir::verify;
 use fettle_codegen::{Architecture, Source};
 
+use crate::input::{self, Input};
 use crate::mutation;
 
 const EXAMPLES: [&str; 2] = [
-    include_str!("../../codegen/tests/llvm/sample.ll"),
-    include_str!("../../engine/cli/tests/llvm/programs/handwritten.ll"),
+    include_str!("../../../codegen/tests/llvm/sample.ll"),
+    include_str!("../../../engine/cli/tests/llvm/programs/handwritten.ll"),
 ];
 
 pub fn check(input: &[u8]) {
@@ -21,12 +24,16 @@ pub fn check(input: &[u8]) {
     }
 }
 
-/// Each example for any target, and then the same with damage.
+/// Each example for any target, and then those and functions of one instruction, some with damage.
 pub fn input(seed: u64) -> Vec<u8> {
     let lines = EXAMPLES[seed as usize % EXAMPLES.len()].split_inclusive('\n');
     let example: String = lines.filter(|line| !line.starts_with("target ")).collect();
-    if seed < EXAMPLES.len() as u64 {
-        return example.into();
+    let bytes = input::from_seed(seed);
+    let mut input = Input::new(&bytes);
+    match input.up_to(7) {
+        _ if seed < EXAMPLES.len() as u64 => example.into(),
+        0 => mutation::damaged(example.as_bytes(), &mut input),
+        1 => mutation::damaged(operations::module(&mut input).as_bytes(), &mut input),
+        _ => operations::module(&mut input).into(),
     }
-    mutation::damaged(example.as_bytes(), &mut Seeded::new(seed))
 }
