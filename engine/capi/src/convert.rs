@@ -41,6 +41,8 @@ pub(crate) trait Nothing {
 pub(crate) struct Scope<'a> {
     pub owner: u32,
     pub builder: Option<&'a Builder>,
+    /// How many blocks with arguments it has made.
+    pub targets: usize,
     /// The type of the latest value that was read, which the next may have to share.
     pub latest: Cell<Option<Type>>,
 }
@@ -48,7 +50,7 @@ pub(crate) struct Scope<'a> {
 impl Scope<'_> {
     #[inline]
     pub fn none() -> Self {
-        Self { owner: 0, builder: None, latest: Cell::new(None) }
+        Self { owner: 0, builder: None, targets: 0, latest: Cell::new(None) }
     }
 }
 

@@ -113,7 +113,7 @@ impl Builder {
 
     /// The address of a block: a small number, counted from 1, that can be kept in data.
     pub fn block_address(&mut self, block: Block) -> i64 {
-        let next = self.block_addresses.len() as u64 + 1;
+        let (block, next) = (self.known_block(block), self.block_addresses.len() as u64 + 1);
         *self.block_addresses.entry(block).or_insert(next) as i64
     }
 

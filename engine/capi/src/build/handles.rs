@@ -131,14 +131,19 @@ arg! {
         let earlier = scope.latest.get();
         typed(raw, scope, || earlier.map_or("", Type::name), |ty| Some(ty) == earlier)
     }
-    impl for Variable: |raw: RawVariable, _, scope| -> Variable { unpack(raw.id, scope).map(Variable::new) }
+    impl for Variable: |raw: RawVariable, _, scope| -> Variable {
+        let variable = Variable::new(unpack(raw.id, scope)?);
+        let ty = scope.builder.and_then(|builder| builder.type_of_variable(variable));
+        ty.map(|_| variable).ok_or_else(|| Failure::argument("is no variable of this function"))
+    }
     impl for TagId: |raw: RawTag, _, scope| -> TagId { unpack(raw.id, scope).map(TagId::new) }
     impl for Target: |raw: RawBlock, _, scope| -> Target {
         let index = unpack(raw.id, scope)?;
-        Ok(match index & HAS_ARGS {
-            0 => Target::Block(Block::new(index)),
-            _ => Target::WithArgs(index ^ HAS_ARGS),
-        })
+        match index.checked_sub(HAS_ARGS) {
+            None => Ok(Target::Block(Block::new(index))),
+            Some(target) if target < scope.targets => Ok(Target::WithArgs(target)),
+            Some(_) => Err(Failure::argument("is no block of this function")),
+        }
     }
     impl for Block: |raw: RawBlock, _, scope| -> Block {
         match Target::read(raw, 0, scope)? {

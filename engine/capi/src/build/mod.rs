@@ -77,7 +77,8 @@ impl Building {
 
     #[inline]
     fn scope(&self) -> Scope<'_> {
-        Scope { owner: self.serial, builder: Some(&self.ir), latest: Cell::new(None) }
+        let targets = self.targets.entries.len();
+        Scope { owner: self.serial, builder: Some(&self.ir), targets, latest: Cell::new(None) }
     }
 
     /// Checks arguments or results against a signature's.

@@ -66,6 +66,14 @@ static void wrong_types(void) {
         FAILS(end(b, p[0]), FETTLE_ERROR_INVALID, message);                                                  \
     } while (0)
 
+// Each has the right builder's mark, and a number that the builder never gave.
+static void damaged_handles(void) {
+    BUILDER_REFUSES(fettle_build_jump(b, (fettle_block){p[0].id | 1U << 31}), "`target` is no block");
+    BUILDER_REFUSES(fettle_builder_type_of_variable(b, (fettle_variable){p[1].id}),
+                    "`variable` is no variable");
+    VERIFIER_REFUSES(fettle_builder_block_address(b, (fettle_block){p[1].id}), "b1 is no block");
+}
+
 static void speculation(void) {
     fettle_signature *signature = binary_signature();
     const fettle_type types[] = {FETTLE_I64, 0};
@@ -153,6 +161,7 @@ static void a_chain_of_calls_keeps_the_first_cause(void) {
 int main(void) {
     handles_of_other_functions();
     wrong_types();
+    damaged_handles();
     speculation();
     bad_numbers_and_text();
     structs_of_other_versions();
