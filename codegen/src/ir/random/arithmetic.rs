@@ -46,8 +46,43 @@ impl Generator<'_> {
     }
 
     pub(super) fn idiom(&mut self) {
-        let result = self.chain();
+        let result = match self.choices.up_to(7) {
+            0 => self.rotation_by_shifts(),
+            1 | 2 => self.shared_operands(),
+            _ => self.chain(),
+        };
         self.observe(result);
+    }
+
+    /// Two shifts that make a rotation, or just fail to.
+    fn rotation_by_shifts(&mut self) -> Value {
+        let ty = self.integer_type();
+        let (value, count) = (self.variable_value(ty), self.choices.up_to(ty.bits().into()));
+        let rest = u64::from(ty.bits()) - count + u64::from(self.choices.one_in(4));
+        let other = if self.choices.one_in(6) { self.variable_value(ty) } else { value };
+        let right = self.choices.pick(&[Opcode::LShr, Opcode::LShr, Opcode::LShr, Opcode::AShr]);
+        let mut halves = [(Opcode::Shl, value, count), (right, other, rest)].map(|(opcode, value, count)| {
+            let count = self.b.bits(ty, count);
+            self.b.arithmetic(opcode, &[value, count])
+        });
+        halves.rotate_left(self.choices.count(1));
+        self.b.arithmetic(self.choices.pick(&[Opcode::Or, Opcode::Or, Opcode::Xor]), &halves)
+    }
+
+    /// An operation on two values, or on what is made of them. Parts of it may cancel.
+    fn shared_operands(&mut self) -> Value {
+        use Opcode::{Add, And, Neg, Not, Or, Sub, Xor};
+        let ty = self.integer_type();
+        let leaves = [(); 2].map(|()| self.variable_value(ty));
+        let operands = [(); 2].map(|()| {
+            let leaf = self.choices.pick(&leaves);
+            match self.choices.up_to(3) {
+                0 | 1 => leaf,
+                2 => self.b.arithmetic(self.choices.pick(&[Neg, Not]), &[leaf]),
+                _ => self.b.arithmetic(self.choices.pick(&[Add, Sub, Xor]), &leaves),
+            }
+        });
+        self.b.arithmetic(self.choices.pick(&[Add, Sub, Sub, Xor, Xor, And, Or]), &operands)
     }
 
     /// A few simple operations, each the only user of the one before. Selectors look through such chains.
@@ -189,7 +224,10 @@ impl Generator<'_> {
     }
 
     pub(super) fn comparison_or_select(&mut self) {
-        let result = if self.choices.one_in(3) {
+        let result = if self.choices.one_in(60) {
+            let (slot, null) = (self.b.stack_slot(8, 8), self.b.int(I64, 0));
+            self.b.icmp(self.choices.pick(&[IntCondition::Eq, IntCondition::Ne]), slot, null)
+        } else if self.choices.one_in(3) {
             self.comparison()
         } else {
             let ty = self.any_type();
