@@ -3,8 +3,10 @@
 //! Generators and oracles come from the seeded tests, so what is added to one serves the other.
 
 pub mod allocators;
+pub mod capi;
 pub mod conventions;
 pub mod encoders;
+pub mod engine;
 mod input;
 pub mod llvm;
 pub mod mutated;
@@ -43,6 +45,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "allocators", check: allocators::check, input: input::from_seed },
     Target { name: "encoders", check: encoders::check, input: input::from_seed },
     Target { name: "conventions", check: conventions::check, input: input::from_seed },
+    Target { name: "engine", check: engine::check, input: input::from_seed },
+    Target { name: "capi", check: capi::check, input: input::from_seed },
 ];
 
 /// The files in a folder, in order. There are none if it does not exist.

@@ -12,7 +12,9 @@ use std::collections::BTreeSet;
 
 use fettle_codegen::ir::random::Choices;
 use fettle_codegen::ir::{Address, Builder, Function, Signature, Type, Value};
-use fettle_codegen::{Architecture, CompiledFunction, Compiler, Feature, Subtarget, Trace, disassemble};
+use fettle_codegen::{
+    Architecture, CompiledFunction, Compiler, Feature, Pass, Subtarget, Thunk, Trace, disassemble,
+};
 
 use crate::input::Input;
 use crate::subtargets;
@@ -57,11 +59,19 @@ pub fn check(input: &[u8]) {
     }
 
     let subtarget = subtargets::any(&mut input, architecture);
+    let print_after = if input.up_to(15) == 0 { Pass::ALL.to_vec() } else { Vec::new() };
     let (mut compiler, is_optimized, unit) = (Compiler::new(subtarget), input.flag(), input.program());
+    for &thunk in Thunk::ALL {
+        // A subtarget refuses those that it has no use for.
+        if let Ok(code) = compiler.compile_thunk(thunk) {
+            audit(code, subtarget).unwrap_or_else(|fault| panic!("{thunk}: {fault}"));
+        }
+    }
     for definition in if is_optimized { optimized(&unit, None) } else { unit }.functions {
         let body = definition.body.get().unwrap();
         let compile = if is_optimized { Compiler::compile_traced } else { Compiler::compile_counting };
-        let code = compile(&mut compiler, &body, &mut Trace::default()).unwrap();
+        let mut trace = Trace { print_after: print_after.clone(), ..Trace::default() };
+        let code = compile(&mut compiler, &body, &mut trace).unwrap();
         let listing = disassemble(&body, code, architecture);
         audit(code, subtarget).unwrap_or_else(|fault| panic!("{listing}{subtarget:?}: {fault}"));
     }

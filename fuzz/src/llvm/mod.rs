@@ -10,7 +10,8 @@ use fettle_codegen::{Architecture, Source};
 use crate::input::{self, Input};
 use crate::mutation;
 
-const EXAMPLES: [&str; 2] = [
+const EXAMPLES: [&str; 3] = [
+    include_str!("rare.ll"),
     include_str!("../../../codegen/tests/llvm/sample.ll"),
     include_str!("../../../engine/cli/tests/llvm/programs/handwritten.ll"),
 ];
@@ -26,13 +27,14 @@ pub fn check(input: &[u8]) {
 
 /// Each example for any target, and then those and functions of one instruction, some with damage.
 pub fn input(seed: u64) -> Vec<u8> {
-    let lines = EXAMPLES[seed as usize % EXAMPLES.len()].split_inclusive('\n');
-    let example: String = lines.filter(|line| !line.starts_with("target ")).collect();
+    let example = EXAMPLES[seed as usize % EXAMPLES.len()];
+    let untargeted: String =
+        example.split_inclusive('\n').filter(|line| !line.starts_with("target ")).collect();
     let bytes = input::from_seed(seed);
     let mut input = Input::new(&bytes);
     match input.up_to(7) {
-        _ if seed < EXAMPLES.len() as u64 => example.into(),
-        0 => mutation::damaged(example.as_bytes(), &mut input),
+        _ if seed < EXAMPLES.len() as u64 => untargeted.into(),
+        0 => mutation::damaged(input.pick(&[example, &untargeted]).as_bytes(), &mut input),
         1 => mutation::damaged(operations::module(&mut input).as_bytes(), &mut input),
         _ => operations::module(&mut input).into(),
     }
