@@ -9,6 +9,7 @@ use fettle_runtime::DataSegment;
 use crate::engine::Core;
 use crate::limits::Share;
 use crate::record::{Kind, Record};
+use crate::replace::Remains;
 use crate::sharing::Weight;
 use crate::statistics::Counter;
 use crate::symbols::Item;
@@ -36,7 +37,7 @@ pub(crate) struct ModuleData {
     pub core: Arc<Core>,
 }
 
-/// What linking added, which need have no entry.
+/// What the module keeps that need have no entry.
 #[derive(Default)]
 pub(crate) struct Linked {
     pub functions: Vec<Arc<Record>>,
@@ -45,6 +46,8 @@ pub(crate) struct Linked {
     pub data_shares: Vec<Share>,
     /// Whatever data points to, so that its address stays valid.
     pub referents: Vec<Item>,
+    /// Removed functions to whose code a call site still leads, because it could not be patched.
+    pub stranded: Vec<Remains>,
 }
 
 impl Module {

@@ -45,6 +45,9 @@ impl Function {
     /// Callers that have inlined it lose their optimised code, so that the same holds for them. A call of one
     /// that has already begun may still run its copy, so [`Host::release`](crate::Host::release) waits until
     /// that code is freed too.
+    ///
+    /// If the system refuses the pages for a patch, callers may go on reaching the code, which then lasts as long as
+    /// the module.
     pub fn remove(&self) {
         let (module, reclaimer) = (&self.module().0, &self.core().reclaimer);
         self.module().forget(&self.record);
@@ -152,8 +155,7 @@ impl Record {
         self.cancel_tasks(module);
         module.core.give_back(Limit::Functions, 1);
         if !is_unreachable {
-            // A call site could not be patched, and still leads to the code.
-            std::mem::forget(remains);
+            module.linked.lock().stranded.push(remains);
             return None;
         }
         Some(remains)

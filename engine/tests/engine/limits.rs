@@ -1,13 +1,11 @@
 //! Input just within each limit works on a small stack, and input past it is refused in little memory.
 
 use fettle::ir::limits::*;
-use fettle::ir::{Body, Builder, IrError, Signature, Type};
+use fettle::ir::{Body, Builder, Convention, IrError, SideExit, Signature, Type};
 use fettle::{Config, Data, Error, ErrorKind, Limit, Module, Result, Tier, Tiering, When};
 
-use crate::support::process::{heap_use, isolated};
+use crate::support::process::{heap_use, isolated, on_small_stack, repetitions};
 use crate::support::*;
-
-const SMALL_STACK_BYTES: usize = 256 << 10;
 
 fn limited(limit: Limit, value: u64) -> Module {
     module_with(Config::new().with_limit(limit, value))
@@ -21,11 +19,8 @@ fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, kind: ErrorKind, cause
 
 /// Runs `work` with a small stack, and sees that it asks for less than 1 GiB in all.
 fn frugally(work: impl FnOnce() + Send) {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(SMALL_STACK_BYTES);
-        let (_, allocated) = thread.spawn_scoped(scope, || heap_use(work)).unwrap().join().unwrap();
-        assert!(allocated < 1 << 30, "{allocated} bytes were allocated");
-    });
+    let (_, allocated) = on_small_stack(|| heap_use(work));
+    assert!(allocated < 1 << 30, "{allocated} bytes were allocated");
 }
 
 /// `x` negated until the body has this many values.
@@ -66,12 +61,35 @@ fn with_frame(bytes: usize) -> Result<Body, IrError> {
     b.finish()
 }
 
+fn with_results(count: usize) -> Result<Body, IrError> {
+    let signature = Signature::new(&[Type::I64], &vec![Type::I64; count]);
+    let mut b = Builder::new("f", signature.with_convention(Convention::Fast));
+    b.ret(&vec![b.param(0); count]);
+    b.finish()
+}
+
+fn with_exit_values(count: usize) -> Result<Body, IrError> {
+    let mut b = Builder::new("f", unary());
+    b.exit(SideExit::new(0, &vec![b.param(0); count]));
+    b.finish()
+}
+
+fn with_alignment(bytes: usize) -> Result<Body, IrError> {
+    let mut b = Builder::new("f", unary());
+    let slot = b.stack_slot(1, bytes.next_power_of_two() as u32);
+    b.ret(&[slot]);
+    b.finish()
+}
+
 type Shape = fn(usize) -> Result<Body, IrError>;
 
-const SHAPES: [(Shape, usize); 5] = [
+const SHAPES: [(Shape, usize); 8] = [
     (with_values, MAX_VALUES),
     (with_blocks, MAX_BLOCKS),
     (with_params, MAX_PARAMS),
+    (with_exit_values, MAX_PARAMS),
+    (with_results, MAX_RESULTS_PER_CLASS),
+    (with_alignment, MAX_ALIGN as usize),
     (with_name, MAX_NAME_BYTES),
     (with_frame, MAX_FRAME_BYTES as usize),
 ];
@@ -111,6 +129,30 @@ fn text_is_refused_where_it_passes_a_limit() {
             assert!(error.to_string().contains("the limit is 65536") && error.in_text().is_some());
         }
     });
+}
+
+#[test]
+fn both_readers_take_a_long_chain_of_blocks_on_a_small_stack() {
+    let count = repetitions(50_000);
+    let chain = |link: fn(usize) -> String| (0..count).map(link).collect::<String>();
+    let fet_chain = chain(|block| format!("jump b{block}\nb{block}:\n"));
+    let llvm_chain = chain(|block| format!("br label %b{block}\nb{block}:\n"));
+    for text in [
+        fet(&format!("function @f(%x: i64) -> i64 {{\n{fet_chain}return %x\n}}")),
+        format!("define i64 @f(i64 %x) {{\n{llvm_chain}ret i64 %x\n}}\n"),
+    ] {
+        on_small_stack(|| {
+            let module = module_with(Config::new().with_tiering(Tiering::Opt));
+            module.load("chain", text).unwrap();
+            assert_eq!(call_named(&module, "f", 7), 7);
+        });
+    }
+}
+
+#[test]
+fn a_data_object_past_its_limit_is_refused_whatever_the_engine_allows() {
+    let outcome = limited(Limit::DataBytes, u64::MAX).define_data("huge", &Data::zeroed(MAX_DATA_BYTES + 1));
+    assert_refused(outcome, ErrorKind::Invalid, &MAX_DATA_BYTES.to_string());
 }
 
 #[test]

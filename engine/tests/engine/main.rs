@@ -6,7 +6,6 @@
 mod abi;
 mod budgets;
 mod callbacks;
-mod denied;
 mod division;
 mod exceptions;
 mod fork;

@@ -7,7 +7,7 @@ use fettle::{Config, Function, Module};
 use fettle_codegen::Trace;
 use fettle_codegen::opt::{Linked, Request, optimize};
 
-use crate::support::process::{self, isolated};
+use crate::support::process::{self, isolated, on_small_stack};
 use crate::support::*;
 
 fn module_of_lazy_bodies() -> Module {
@@ -216,7 +216,8 @@ const SHAPES: [(&str, Shape); 7] = [
     ("latches", latches),
 ];
 
-/// Time is the benchmarks' to measure. Here a quadratic pass would meet the watchdog.
+/// Time is the benchmarks' to measure. Here a quadratic pass would meet the watchdog, and one that
+/// recurses the end of the small stack.
 fn assert_linear(least: i64, prepare: fn(Body) -> Body) {
     for (name, shape) in SHAPES {
         // Arrays grow by doubling, so one size can be unlucky. The sum over an octave is not.
@@ -244,16 +245,18 @@ fn assert_linear(least: i64, prepare: fn(Body) -> Body) {
 
 #[test]
 fn ten_times_the_size_takes_at_most_fifteen_times_the_memory_and_the_code() {
-    isolated(|| assert_linear(1000, |body| body));
+    isolated(|| on_small_stack(|| assert_linear(1000, |body| body)));
 }
 
 #[test]
 fn the_same_holds_for_the_optimiser_and_its_allocator() {
     isolated(|| {
-        assert_linear(300, |body| {
-            let linked = Linked { body: Arc::new(body), referents: Arc::new([]) };
-            let optimized = optimize(&linked, Request::default(), &mut (), &mut Trace::default());
-            Arc::unwrap_or_clone(optimized.unwrap().body)
+        on_small_stack(|| {
+            assert_linear(300, |body| {
+                let linked = Linked { body: Arc::new(body), referents: Arc::new([]) };
+                let optimized = optimize(&linked, Request::default(), &mut (), &mut Trace::default());
+                Arc::unwrap_or_clone(optimized.unwrap().body)
+            })
         });
     });
 }

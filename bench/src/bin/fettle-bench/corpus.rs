@@ -126,6 +126,28 @@ impl Program {
         Ok(output)
     }
 
+    /// One `.ll` file that holds the optimised program so many times. Each copy exports only its `main`, as `mainN`.
+    pub fn copies(&self, tools: &Tools, count: u32) -> Result<PathBuf> {
+        let module = self.module(tools, Flavour::Optimised, Architecture::X86_64)?;
+        let output = tools.work.join(format!("{}.times{count}.ll", self.name));
+        cached(&output, &[&module], count, || {
+            let hide = ["-passes=internalize", "-internalize-public-api-list=main", "-S"];
+            let mut opt = command!("opt-19", &module);
+            opt.args(hide);
+            let (text, parts) = (run(opt)?.output, output.with_extension("parts"));
+            std::fs::create_dir_all(&parts)?;
+            let mut link = command!("llvm-link-19", "-S", "-o", &output);
+            for index in 0..count {
+                let part = parts.join(format!("{index}.ll"));
+                std::fs::write(&part, text.replace("@main(", &format!("@main{index}(")))?;
+                link.arg(part);
+            }
+            run(link)?;
+            Ok(std::fs::remove_dir_all(parts)?)
+        })?;
+        Ok(output)
+    }
+
     /// Gives `steps` the C files and a maker of compiler commands, unless `output` is up to date.
     fn build(
         &self,

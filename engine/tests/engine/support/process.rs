@@ -40,6 +40,12 @@ pub fn isolated(test: impl FnOnce()) {
     }
 }
 
+/// Runs `work` on a thread that has 256 KiB of stack.
+pub fn on_small_stack<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    let thread = std::thread::Builder::new().stack_size(256 << 10);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap())
+}
+
 /// Forks. The child runs `work`, and exits with 0 unless that panics.
 pub fn fork(work: impl FnOnce()) -> libc::pid_t {
     match unsafe { libc::fork() } {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::corpus::SQLITE;
 use crate::figure::Samples;
 use crate::process::{command, run};
 use crate::report::{Aim, Report, duration, number, size};
@@ -37,6 +38,28 @@ pub fn measure(tools: &Tools) -> Result<Report> {
             ]);
         }
     }
+    measure_sqlite(tools, &mut report, &mut rows)?;
     report.table(&["Input", "Time", "Memory"], &rows);
     Ok(report)
+}
+
+/// The whole command reads, links and compiles every function, and then runs a `main` that does nothing.
+fn measure_sqlite(tools: &Tools, report: &mut Report, rows: &mut Vec<Vec<String>>) -> Result<()> {
+    let main = tools.work.join("nothing.fet");
+    std::fs::write(&main, "fettle 1\nfunction @main() -> i32 {\n    return 0\n}\n")?;
+    let modules = [SQLITE.copies(tools, 1)?, SQLITE.copies(tools, 10)?];
+    for tier in ["fast", "opt"] {
+        let samples = Samples::interleaved(tools.rounds, &modules, |module| {
+            run(command!(&tools.fettle, "run", "--eager", "--tier", tier, module, &main))
+        })?;
+        for (what, name) in [("Time", "cpu_ns"), ("Memory", "peak_bytes")] {
+            let ratio = &samples[1].figure(name)? / &samples[0].figure(name)?;
+            report.ratio(&format!("{what} for ten times SQLite, {tier}"), &ratio, Aim::AtMost(15.0));
+        }
+        for (input, samples) in ["SQLite", "Ten times SQLite"].into_iter().zip(&samples) {
+            let (time, memory) = (samples.figure("cpu_ns")?, samples.figure("peak_bytes")?);
+            rows.push(vec![format!("{input}, {tier}"), duration(&time), size(&memory)]);
+        }
+    }
+    Ok(())
 }
