@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use fettle_codegen::ir::Body;
 use fettle_codegen::opt::{self, Library, Linked, Referent, Request};
+use fettle_codegen::sort_by_word;
 use fettle_codegen::{Entity, Trace};
 use rustc_hash::FxHashMap;
 
@@ -61,7 +62,7 @@ pub(crate) fn optimize(
         let linked = opt::optimize(&callees.link(plain), request, &mut callees, trace)?;
         let bound = callees.bind(linked);
         let mut inlined: Vec<_> = bound.inlined().cloned().collect();
-        inlined.sort_unstable_by_key(Arc::as_ptr);
+        sort_by_word(&mut inlined, |callee| callee.id() as u64);
         inlined.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let core = &function.module().0.core;
         if let Some(inlined) =

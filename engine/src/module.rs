@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fettle_codegen::ir::Name;
+use fettle_codegen::sort_by_word;
 use fettle_runtime::DataSegment;
 
 use crate::engine::Core;
@@ -200,7 +201,7 @@ impl Drop for ModuleData {
     fn drop(&mut self) {
         // In the order of their addresses, since that of the table would miss the cache at every step.
         let mut records = self.records();
-        records.sort_unstable_by_key(Arc::as_ptr);
+        sort_by_word(&mut records, |record| record.id() as u64);
         self.entries.clear();
         // Functions refer to one another in cycles, which removing them breaks.
         records.iter().for_each(|record| drop(record.remove(self)));

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use fettle_codegen::sort_by_word;
+
 use crate::engine::Core;
 use crate::reclaim::Note;
 use crate::sync::gate::Runner;
@@ -113,7 +115,7 @@ impl Thread {
         let mut frames = fettle_runtime::frames();
         // A call that waits in the resolver is about to enter code that has no frame yet.
         if frames.iter().all(|frame| frame.waiting_call().is_none()) {
-            frames.sort_unstable_by_key(|frame| frame.function);
+            sort_by_word(&mut frames, |frame| frame.function as u64);
             frames.dedup_by_key(|frame| frame.function);
             let versions = frames.iter().filter_map(|frame| core.versions.at(frame.function));
             let kept: Vec<_> = versions.map(|version| (version.record().module.upgrade(), version)).collect();

@@ -8,6 +8,7 @@ use super::emit::clusters;
 use super::{MachineBlock, MachineFunction, MachineInst, SharedOp, Target};
 use crate::entity::Span;
 use crate::ir::{Function, Type, Value};
+use crate::sort::sort_by_word;
 use crate::{Hardening, RelocationTarget, Subtarget, Thunk};
 
 pub(crate) fn harden<T: Target>(source: &Function, subtarget: Subtarget, function: &mut MachineFunction) {
@@ -54,7 +55,7 @@ fn mark_indirect_targets(source: &Function, subtarget: Subtarget, function: &mut
             function.indirect_edges.push(unwind as u32);
         }
     }
-    function.indirect_edges.sort_unstable();
+    sort_by_word(&mut function.indirect_edges, |&edge| edge.into());
 }
 
 /// A table leads to an edge's moves if it has any, and otherwise straight to its block.

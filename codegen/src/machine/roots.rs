@@ -8,6 +8,7 @@
 use super::{MachineFunction, MachineInst, OpInfo, Operand, Root, slots_in};
 use crate::entity::{Groups, Span};
 use crate::ir::{Function, Type};
+use crate::sort::sort_by_word;
 
 /// The most pairs of a value and a block or a call that it lives through, for each instruction and in all.
 const PAIRS_PER_INST: usize = 256;
@@ -86,7 +87,7 @@ fn live_in(
     });
     let predecessors = Groups::new(function.blocks.len(), edges);
 
-    used.sort_by_key(|(value, _)| value.index());
+    sort_by_word(&mut used, |(value, _)| value.index() as u64);
     let (mut latest, mut waiting, mut pairs) =
         (vec![Operand::NONE; function.blocks.len()], Vec::new(), Vec::new());
     for (value, block) in used {

@@ -18,6 +18,7 @@ use crate::ir::{
     Block, Clause, Constant, Edge, Function, InlinedCall, Name, Node, Opcode, Personality, SITES_SYMBOL,
     Symbol, Tag, TagId, Type, Value,
 };
+use crate::sort::sort_by_word;
 
 /// Where control goes when it leaves an inlined body.
 pub(super) struct CallSite {
@@ -113,7 +114,7 @@ impl<'a> Cloner<'a> {
         let params = self.source.params(start);
         let own: FxHashSet<_> = params.iter().collect();
         let mut outer: Vec<_> = inputs.iter().filter(|(value, _)| !own.contains(value)).collect();
-        outer.sort_unstable();
+        sort_by_word(&mut outer, |(value, _)| value.0.into());
         self.came_in.reset(self.source.value_count(), false);
         for &(&value, _) in &outer {
             self.values[value] = self.graph.add_param(gate, self.source.ty(value));

@@ -11,6 +11,7 @@ use crate::ir::{
     Block, Constant, Function, InlinedCall, Inlining, Node, Opcode, Param, Personality, SlotData, SlotKind,
     Type, Value,
 };
+use crate::sort::{descending, sort_by_word};
 
 /// The size up to which a callee is inlined at an ordinary call, beyond the cost of its arguments.
 const USUAL_SIZE: usize = 16;
@@ -113,7 +114,7 @@ pub(super) fn inline(graph: &mut Graph, callees: &FxHashMap<Referent, Option<Cal
     }
     estimate_frequencies(inliner.graph);
     // The hottest calls get the budget first.
-    blocks.sort_by(|&a, &b| inliner.graph.blocks[b].frequency.total_cmp(&inliner.graph.blocks[a].frequency));
+    sort_by_word(&mut blocks, |&block| descending(inliner.graph.blocks[block].frequency));
     blocks.into_iter().for_each(|block| inliner.visit(block));
     graph.apply_replacements();
 }

@@ -9,6 +9,7 @@ use super::graph::{Graph, Reacher, Shape};
 use super::memory::is_plain_access;
 use crate::entity::EntityVec;
 use crate::ir::{Block, Node, Opcode, Slot, SlotData, SlotKind, Type, Value};
+use crate::sort::sort_by_word;
 
 pub(super) fn promote_slots(graph: &mut Graph) {
     // After a second return a slot must have its latest contents, and a value would have its old ones.
@@ -90,7 +91,10 @@ fn find_fields(graph: &Graph) -> FxHashMap<(Slot, u32), (u32, Type)> {
     }
     accesses.retain(|&(slot, ..)| !escapes[slot]);
     // A float comes first among the accesses to its field, since the others are mostly copies.
-    accesses.sort_unstable_by_key(|&(slot, offset, ty)| (slot, offset, !ty.is_float(), ty as u8));
+    sort_by_word(&mut accesses, |&(_, offset, ty)| {
+        u64::from(offset) << 9 | u64::from(!ty.is_float()) << 8 | ty as u64
+    });
+    sort_by_word(&mut accesses, |&(slot, ..)| slot.0.into());
     accesses.dedup();
 
     let is_compatible = |pair: &[(Slot, u32, Type)]| {

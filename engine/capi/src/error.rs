@@ -291,9 +291,15 @@ pub(crate) fn catching<R>(call: &str, work: impl FnOnce() -> Result<R>) -> Resul
 #[inline(always)]
 fn reporting<R: Nothing>(call: &str, result: Result<R>) -> R {
     result.unwrap_or_else(|failure| {
-        failure.in_call(call).report();
+        report_in(call, failure);
         R::NOTHING
     })
+}
+
+#[cold]
+#[inline(never)]
+fn report_in(call: &str, failure: Failure) {
+    failure.in_call(call).report();
 }
 
 /// Runs an export, and makes its failure or panic the thread's last error.

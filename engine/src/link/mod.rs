@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use fettle_codegen::Source;
 use fettle_codegen::ir::{Alias, FunctionDefinition, Import, Initializer, Linkage, Name, Unit};
+use fettle_codegen::sort_by_word;
 use fettle_runtime::ThreadLocal;
 use rustc_hash::FxHashMap;
 
@@ -243,7 +244,7 @@ impl<'a> Link<'a> {
             let units = self.program.units.iter().enumerate();
             let mut all: Vec<_> =
                 units.flat_map(|(i, unit)| list(unit).iter().map(move |each| (i, each))).collect();
-            all.sort_by_key(|(_, initializer)| initializer.priority);
+            sort_by_word(&mut all, |(_, initializer)| initializer.priority.into());
             let address = |(unit, Initializer { function, .. }): (usize, &Initializer)| {
                 let item = self.find(unit, function);
                 self.data.refer_to(item, function)

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use fettle_codegen::ir::{SITE_LAYOUT, Site};
+use fettle_codegen::sort_by_word;
 
 pub(crate) use self::embedded::Embedders;
 pub use self::exit::{Exit, TakenExit};
@@ -87,7 +88,7 @@ impl Sites {
             _ => None,
         });
         let mut by_number: Box<[_]> = numbered.collect();
-        by_number.sort_unstable();
+        sort_by_word(&mut by_number, |&(kind, id, _)| (kind as u64) << 32 | u64::from(id));
         let caches =
             sites.iter().map(|site| matches!(site, Site::InlineCache(_)).then(Box::default)).collect();
         let has_entries = sites.iter().any(|site| matches!(site, Site::Entry { .. }));

@@ -10,6 +10,7 @@ use crate::ir::{
     Block, Case, Clause, Constant, Edge, IntCondition, Node, Opcode, Signature, Tag, TagId, TrapCode, Type,
     Value,
 };
+use crate::sort::sort_by_word;
 
 /// A block and the arguments for its parameters. Write `block` or `(block, &[a, b])`.
 #[derive(Clone, Copy, Debug)]
@@ -306,7 +307,7 @@ impl Builder {
         let opcode = if default.is_some() { Opcode::Switch } else { Opcode::IndirectBranch };
         if opcode == Opcode::IndirectBranch {
             // Naming a target twice is harmless.
-            table.sort_unstable_by_key(|case| case.value);
+            sort_by_word(&mut table, |case| case.value);
             table.dedup();
         }
         self.branch_table(opcode, value, &targets, table);
@@ -320,7 +321,7 @@ impl Builder {
         targets: &[BlockCall<'_>],
         mut cases: Vec<Case>,
     ) {
-        cases.sort_unstable_by_key(|case| case.value);
+        sort_by_word(&mut cases, |case| case.value);
         let node =
             self.checked_node(opcode, None, &[value]).with_immediate(self.function.switches.len() as u32);
         self.function.switches.push(cases.into());

@@ -274,10 +274,10 @@ impl Builder {
     pub(crate) fn push(&mut self, node: Node) -> Value {
         let count = self.function.nodes.len() as u32;
         if node.args.iter().any(|&arg| arg != Value::NONE && arg.0 >= count) {
-            self.fail(format!("an operand of `{}` is no value of this function", node.opcode));
+            self.fail_for_operand(node.opcode);
         }
         if self.is_terminated() {
-            self.fail(format!("`{}` follows the terminator of block {}", node.opcode, self.current));
+            self.fail_for_terminator(node.opcode);
         }
         let inst = self.function.nodes.push(node);
         self.function.insts.push(inst);
@@ -295,6 +295,19 @@ impl Builder {
         if self.error.is_none() {
             self.error = Some(IrError::new(&self.function, Place::Inst(self.next_value()), message));
         }
+    }
+
+    /// Out of line, like the next, since nearly every method has a copy of the check.
+    #[cold]
+    #[inline(never)]
+    fn fail_for_operand(&mut self, opcode: Opcode) {
+        self.fail(format!("an operand of `{opcode}` is no value of this function"));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail_for_terminator(&mut self, opcode: Opcode) {
+        self.fail(format!("`{opcode}` follows the terminator of block {}", self.current));
     }
 
     /// Completes the function's structure: every index in it is in range, and every block ends with

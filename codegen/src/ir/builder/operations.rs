@@ -363,7 +363,7 @@ impl Builder {
     #[inline]
     pub(super) fn checked_node(&mut self, opcode: Opcode, ty: Option<Type>, operands: &[Value]) -> Node {
         if operands.contains(&Value::NONE) {
-            self.fail(format!("an operand of `{opcode}` is no value of this function"));
+            self.fail_for_operand(opcode);
         }
         Node::new(opcode, ty, operands)
     }

@@ -4,6 +4,7 @@
 //! blocks into chains along the hottest edges first, so that those fall through (Pettis and Hansen, 1990).
 
 use crate::machine::{MachineEdge, MachineFunction, SharedOp};
+use crate::sort::{descending, sort_by_word};
 
 const NONE: u32 = u32::MAX;
 /// Falling through saves a whole instruction on an unconditional edge, and only a taken branch on another.
@@ -96,7 +97,7 @@ impl Layout {
     fn chain(&mut self, function: &MachineFunction) {
         let count = function.blocks.len();
         let mut links = self.links(function);
-        links.sort_by(|a, b| b.0.total_cmp(&a.0));
+        sort_by_word(&mut links, |link| descending(link.0));
         let (mut next, mut previous) = (vec![NONE; count], vec![NONE; count]);
         // For the block at either end of a chain, the one at its other end.
         let mut other_end: Vec<u32> = (0..count as u32).collect();

@@ -4,6 +4,7 @@ use super::distances::CALL_DISTANCE;
 use super::{GlobalWalk, Store};
 use crate::machine::{MachineInst, Move, Operand, Reg, RegSet};
 use crate::regalloc::walk::{Arrival, Policy, State, takes_state_as_is};
+use crate::sort::{descending, sort_by_word};
 
 /// The share of a join's runs on which a value must arrive in a register in order to keep one: if the
 /// enclosing loop wants it there, if it is used soon, and otherwise.
@@ -174,7 +175,7 @@ impl GlobalWalk<'_> {
 
     /// Gives the candidates registers outside `reserved`, as far as they go. Returns those of parameters.
     fn seat(&mut self, candidates: &mut Vec<Candidate>, reserved: RegSet) -> RegSet {
-        candidates.sort_unstable_by(|a, b| b.priority.total_cmp(&a.priority));
+        sort_by_word(candidates, |candidate| descending(candidate.priority));
         let mut room = [RegSet::GENERAL, RegSet::FLOAT]
             .map(|bank| ((self.registers.all_allocatable() & bank) - reserved).len());
         candidates.retain(|candidate| {

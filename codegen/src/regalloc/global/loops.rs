@@ -9,6 +9,7 @@ use super::distances::bank;
 use super::joins::Candidate;
 use crate::machine::{Reg, RegSet};
 use crate::regalloc::walk::Arrival;
+use crate::sort::{descending, sort_by_word};
 
 /// How many registers of a bank a header always leaves to the body.
 const HEADROOM: usize = 2;
@@ -60,7 +61,7 @@ impl GlobalWalk<'_> {
             let priority = 2.0 * liveness.use_weight(candidate.value, header, last);
             candidates.push(Candidate { priority, wishes: [candidate.wishes[1], None], ..candidate });
         }
-        candidates.sort_unstable_by(|a, b| b.priority.total_cmp(&a.priority));
+        sort_by_word(candidates, |candidate| descending(candidate.priority));
 
         let calls = liveness.call_weight(header, last);
         let mut rooms = self.rooms(header, last);

@@ -25,6 +25,7 @@ use super::spill_slots::{SpillSlots, Spilled};
 use super::walk::{NEVER, Point, Policy, ValueState, Walk, WalkBuffers};
 use crate::entity::Span;
 use crate::machine::{MachineFunction, OpInfo, Operand, Reg, RegSet, RegisterInfo};
+use crate::sort::sort_by_word;
 
 /// The memory that allocation reuses from one function to the next.
 #[derive(Default)]
@@ -120,7 +121,7 @@ impl GlobalAllocator {
                 }
             })
             .collect();
-        lives.sort_unstable_by_key(|life| life.value.index());
+        sort_by_word(&mut lives, |life| life.value.index() as u64);
         let join = |lives: &[Spilled]| {
             lives.iter().copied().reduce(|a, b| Spilled {
                 start: a.start.min(b.start),
@@ -144,7 +145,7 @@ impl GlobalAllocator {
                 self.walk.values[value.index()].store_at_definition(self.webs.owner(value).spill())
             })
             .collect();
-        early.sort_by_key(|store| store.before);
+        sort_by_word(&mut early, |store| store.before.into());
         for &Store { value, index, is_on_edge } in &self.notes.stores {
             if !self.walk.values[value.index()].is_spilled || stores_early(value) {
                 let action = match is_on_edge {

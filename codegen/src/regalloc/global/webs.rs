@@ -3,6 +3,7 @@
 use super::distances::LiveRange;
 use crate::machine::{MachineFunction, Operand};
 use crate::regalloc::walk::Point;
+use crate::sort::{descending, sort_by_word};
 
 /// A web stops growing at this many ranges, since each join costs time in proportion to them.
 const MAX_RANGES: usize = 4096;
@@ -45,7 +46,7 @@ impl Webs {
             }
         }
         let mut edges: Vec<_> = function.edges.iter().filter(|edge| !edge.args.is_empty()).collect();
-        edges.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));
+        sort_by_word(&mut edges, |edge| descending(edge.frequency));
         for (param, arg) in edges.into_iter().flat_map(|edge| function.bindings(edge)) {
             if arg.is_virtual()
                 && let (Some(a), Some(b)) = (self.root(param), self.root(arg))

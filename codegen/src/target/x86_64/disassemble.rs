@@ -1,6 +1,6 @@
 //! Decodes x86-64 code for listings, with iced-x86.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, IntelFormatter, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, OpKind};
 
 use crate::disassemble::Decoded;
 
@@ -16,7 +16,7 @@ pub(crate) fn decode(code: &[u8]) -> Vec<Decoded> {
     options.set_signed_immediate_operands(true);
     let decoded = Decoder::new(64, code, DecoderOptions::NONE).into_iter().map(|inst| {
         let mut text = String::new();
-        let is_direct = inst.flow_control() != FlowControl::Next && inst.op0_kind() == OpKind::NearBranch64;
+        let is_direct = inst.op0_kind() == OpKind::NearBranch64;
         match is_direct {
             true => formatter.format_mnemonic(&inst, &mut text),
             false => formatter.format(&inst, &mut text),

@@ -84,7 +84,14 @@ fn typed(
     let value = Value::new(unpack(raw.id, scope)?);
     let ty = scope.builder.and_then(|builder| builder.type_of(value));
     scope.latest.set(ty);
-    if ty.is_some_and(accepts) { Ok(value) } else { Err(mistyped(ty, wanted())) }
+    if ty.is_some_and(accepts) { Ok(value) } else { Err(refuse(ty, wanted)) }
+}
+
+/// Keeps the choice of words out of each export.
+#[cold]
+#[inline(never)]
+fn refuse(ty: Option<Type>, wanted: impl Fn() -> &'static str) -> Failure {
+    mistyped(ty, wanted())
 }
 
 #[cold]

@@ -10,6 +10,7 @@ use crate::import::llvm::lower::Val;
 use crate::import::llvm::types::Ty;
 use crate::import::llvm::{Fault, Parsed, bail, literal};
 use crate::ir::{Block, BlockCall, IntCondition, Opcode, Value};
+use crate::sort::sort_by_word;
 
 entity! {
     /// A block of the text. Translating it may take several of the IR's.
@@ -230,10 +231,9 @@ impl<'s> Body<'s> {
             self.lexer.expect(b',')?;
             targets.push(self.target()?);
         }
-        let mut sorted: Vec<_> = cases.iter().collect();
-        sorted.sort_unstable();
-        if let Some(pair) = sorted.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            bail!(pair[1].1, "the `switch` already has this case");
+        let mut seen = FxHashSet::default();
+        if let Some(&(_, start)) = cases.iter().find(|(number, _)| !seen.insert(number)) {
+            bail!(start, "the `switch` already has this case");
         }
 
         let cases = cases.iter().map(|(number, _)| number).zip(&targets[1..]);
@@ -270,7 +270,7 @@ impl<'s> Body<'s> {
         let address = self.operand_of(Ty::PTR)?;
         self.lexer.expect(b',')?;
         let mut targets = self.target_list()?;
-        targets.sort_unstable();
+        sort_by_word(&mut targets, |target| target.0.into());
         targets.dedup();
         if targets.is_empty() {
             return Ok(self.unreachable());

@@ -13,6 +13,7 @@ use self::spelling::{displacement, global, quoted};
 use super::{DEFAULT_PRIORITY, VERSION};
 use crate::SourceError;
 use crate::ir::{DataDefinition, Function, Import, Linkage, Opcode, Unit};
+use crate::sort::sort_by_word;
 
 /// A run of this many zeros in data is written as `zero N`.
 const ZERO_RUN: usize = 16;
@@ -101,7 +102,7 @@ fn undeclared_imports(unit: &Unit, bodies: &[Arc<Function>]) -> Vec<Import> {
 
 fn write_data(f: &mut Formatter<'_>, data: &DataDefinition) -> fmt::Result {
     let mut relocations: Vec<_> = data.relocations.iter().collect();
-    relocations.sort_by_key(|relocation| relocation.offset);
+    sort_by_word(&mut relocations, |relocation| relocation.offset);
     let mut items = Vec::new();
     let mut offset = 0;
     for relocation in relocations {
