@@ -29,7 +29,7 @@ pub(super) fn new_body(run: &Run, function: usize) -> (ir::Body, usize) {
         names.retain(|&name| model.meaning(module, name).is_some());
     }
     let names: Vec<_> = (0..run.pick(&[0, 1, 1, 2, 2])).filter_map(|_| run.any(&names)).collect();
-    let steps = names.iter().map(|&name| Step { name, meanings: Vec::new() }).collect();
+    let steps = names.iter().copied().map(Step::new).collect();
     model.bodies.push(model::Body { function: Some(function), steps, ..Default::default() });
     let index = model.bodies.len() - 1;
 

@@ -57,8 +57,16 @@ pub struct Function {
 /// A call or a check point.
 #[derive(Debug)]
 pub struct Step {
-    pub name: Name,
-    pub meanings: Vec<usize>,
+    name: Name,
+    meanings: Vec<usize>,
+    /// An assumption that exists when the body is given is bound then.
+    is_bound: bool,
+}
+
+impl Step {
+    pub fn new(name: Name) -> Self {
+        Self { name, meanings: Vec::new(), is_bound: false }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -137,15 +145,17 @@ impl Model {
     fn stamp_body(&mut self, body: usize, module: usize) -> bool {
         let found: Vec<_> = self.bodies[body].steps.iter().map(|it| self.meaning(module, it.name)).collect();
         let body = &mut self.bodies[body];
-        body.current_at = self.now;
-        if body.is_settled {
-            return true;
-        }
-        for (step, meaning) in body.steps.iter_mut().zip(&found) {
+        let is_new = std::mem::replace(&mut body.current_at, self.now) == 0;
+        let mut lacks_a_name = false;
+        for (step, meaning) in
+            body.steps.iter_mut().zip(found).filter(|(it, _)| !body.is_settled && !it.is_bound)
+        {
             step.meanings.extend(meaning.filter(|meaning| !step.meanings.contains(meaning)));
+            step.is_bound = is_new && meaning.is_some() && matches!(step.name, Name::Assumption(_));
+            lacks_a_name |= meaning.is_none();
         }
-        body.has_lacked_a_name |= found.contains(&None);
-        !found.contains(&None)
+        body.has_lacked_a_name |= lacks_a_name;
+        !lacks_a_name
     }
 
     /// Whether the function exists, or did while the host's lasting pin was held.
@@ -171,7 +181,8 @@ impl Model {
     }
 
     pub fn host_calls(&mut self, function: usize) {
-        let step = Step { name: Name::Function(self.functions[function].number), meanings: vec![function] };
+        let step =
+            Step { meanings: vec![function], ..Step::new(Name::Function(self.functions[function].number)) };
         self.bodies.push(Body { steps: vec![step], ..Body::default() });
         self.stack.push(Frame { body: self.bodies.len() - 1, step: 0, since: self.now, result: None });
     }
