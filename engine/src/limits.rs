@@ -86,6 +86,8 @@ impl Limits {
     }
 
     pub fn check_body(&self, body: &ir::Body) -> Result<()> {
+        // A copy has a name that the verifier has not seen.
+        self.check_name(body.name())?;
         self.check(Limit::Values, body.value_count() as u64, body.name())?;
         self.check(Limit::Blocks, body.blocks().len() as u64, body.name())
     }

@@ -13,6 +13,7 @@ impl Engine {
     ///
     /// It is an error without the feature `disassemble`.
     pub fn disassemble(&self, body: &ir::Body, tier: Tier) -> Result<String> {
+        self.core.config.limits.check_body(body)?;
         fettle_runtime::with_default_float_mode(|| {
             let mut compiler = Compiler::for_host(self.core.subtarget);
             compiler.set_patchable(self.core.config.code_patching);

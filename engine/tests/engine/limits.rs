@@ -110,6 +110,14 @@ fn a_body_at_each_fixed_limit_compiles_and_one_past_it_is_refused() {
 }
 
 #[test]
+fn a_copy_is_held_to_the_limit_on_names() {
+    let copy = with_name(1).unwrap().clone_as("n".repeat(MAX_NAME_BYTES + 1));
+    let function = module().declare("f", unary()).unwrap();
+    assert_refused(function.module().engine().disassemble(&copy, Tier::Opt), ErrorKind::Limit, "65537 bytes");
+    assert_refused(function.define(copy), ErrorKind::Limit, "65537 bytes");
+}
+
+#[test]
 fn text_is_refused_where_it_passes_a_limit() {
     isolated(|| {
         let blocks: String = (0..=MAX_BLOCKS).map(|block| format!("b{block}:\n")).collect();
