@@ -18,3 +18,6 @@ pub const MAX_DATA_BYTES: u64 = 1 << 36;
 pub const MAX_NAME_BYTES: usize = 1 << 16;
 /// The depth to which types and constants nest in text.
 pub const MAX_NESTING: usize = 128;
+/// Zeros in the data of one file that other bytes follow. They take memory while it is read, so a short file could ask
+/// for any amount.
+pub(crate) const MAX_INNER_ZEROS: u64 = 1 << 28;

@@ -31,6 +31,7 @@ pub use reduce::reduce;
 pub use signature::{Convention, FieldType, Param, Signature, StructLayout};
 pub use site::{SITE_LAYOUT, SITES_SYMBOL, Site, SiteLayout};
 pub use types::{AtomicOp, FloatCondition, IntCondition, Ordering, Position, TrapCode, Type};
+pub(crate) use unit::InnerZeros;
 pub use unit::{
     Alias, Body, BodyReader, DataDefinition, DataRelocation, FunctionDefinition, Import, Initializer,
     Linkage, Unit,

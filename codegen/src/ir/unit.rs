@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::limits::MAX_INNER_ZEROS;
 use super::{Function, Name, Signature};
 use crate::Architecture;
 use crate::source::{Source, SourceError};
@@ -125,6 +126,25 @@ pub struct DataDefinition {
     pub relocations: Vec<DataRelocation>,
     /// Where it is defined.
     pub origin: usize,
+}
+
+/// Counts the zeros that a reader has had to fill in, over a whole file.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct InnerZeros(u64);
+
+impl InnerZeros {
+    /// Extends the first bytes of some data as far as `offset`, unless they reach it already.
+    pub fn fill(&mut self, bytes: &mut Vec<u8>, offset: u64) -> Result<(), String> {
+        let zeros = offset.saturating_sub(bytes.len() as u64);
+        self.0 += zeros;
+        if self.0 > MAX_INNER_ZEROS {
+            return Err(format!(
+                "a file's data can have at most {MAX_INNER_ZEROS} zeros that other bytes follow"
+            ));
+        }
+        bytes.resize(bytes.len() + zeros as usize, 0);
+        Ok(())
+    }
 }
 
 /// Stores `target + addend - relative_to` in data, little-endian.

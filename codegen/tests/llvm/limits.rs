@@ -49,10 +49,10 @@ fn sizes() {
     assert_refused(in_function("%a = load i4097, ptr %p"), "1 to 4096 bits");
     assert_refused("@a = global [99999999999 x i8] zeroinitializer".into(), "the limit is");
     assert_refused("%a = type [9999999999 x [9999999999 x i8]]".into(), "overflows");
-    assert_refused(
-        "@a = global { [4000000000 x i8], i8 } { [4000000000 x i8] undef, i8 1 }".into(),
-        "other than zero",
-    );
+    let late_byte =
+        |name, zeros| format!("@{name} = global {{ [{zeros} x i8], i8 }} {{ [{zeros} x i8] undef, i8 1 }}\n");
+    assert_refused(late_byte("a", 4_000_000_000u64), "zeros that other bytes follow");
+    assert_refused(late_byte("a", 1) + &late_byte("b", 1 << 28), "zeros that other bytes follow");
 }
 
 #[test]

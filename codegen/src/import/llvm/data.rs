@@ -10,9 +10,9 @@ use super::module::{Globals, Placement, Prefix};
 use super::operator::{Cast, ElementWalk, int_operator, skip_flags};
 use super::type_syntax::check_nesting;
 use super::types::{Kind, Shape, Ty, Types};
-use super::{Fault, MAX_INITIALIZED_BYTES, Parsed, bail, show};
+use super::{Fault, Parsed, bail, show};
 use crate::ir::limits::{MAX_DATA_BYTES, MAX_NESTING};
-use crate::ir::{Alias, DataDefinition, DataRelocation, Initializer, Name, Opcode, Unit};
+use crate::ir::{Alias, DataDefinition, DataRelocation, Initializer, InnerZeros, Name, Opcode, Unit};
 
 /// For each function, the blocks whose addresses are in data, by the offsets of their names. A
 /// block's address is its place in the list, from 1, so data is complete before any body is read.
@@ -56,10 +56,11 @@ impl Linear {
 }
 
 /// The contents of a variable. The bytes end with the last that is not zero.
-#[derive(Default)]
 struct Image {
     bytes: Vec<u8>,
     relocations: Vec<DataRelocation>,
+    /// Those of the file so far.
+    zeros: InnerZeros,
 }
 
 impl Image {
@@ -68,12 +69,7 @@ impl Image {
         let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else { return Ok(()) };
         let spills = u16::from(bytes[last]) << shift > 0xFF;
         let end = offset + last as u64 + 1 + u64::from(spills);
-        if end > MAX_INITIALIZED_BYTES {
-            bail!(
-                origin,
-                "only the first {MAX_INITIALIZED_BYTES} bytes of a variable can be other than zero"
-            );
-        }
+        self.zeros.fill(&mut self.bytes, offset).map_err(|message| Fault::new(origin, message))?;
         self.bytes.resize(self.bytes.len().max(end as usize), 0);
         let mut carry = 0;
         for (target, &byte) in self.bytes[offset as usize..].iter_mut().zip(bytes[..=last].iter().chain(&[0]))
@@ -92,6 +88,7 @@ pub(super) struct DataReader<'a, 'm, 's> {
     unit: &'a mut Unit,
     block_addresses: BlockAddresses,
     block_numbers: FxHashMap<(Name, LocalName<'s>), i64>,
+    zeros: InnerZeros,
 }
 
 impl<'a, 'm, 's> DataReader<'a, 'm, 's> {
@@ -108,6 +105,7 @@ impl<'a, 'm, 's> DataReader<'a, 'm, 's> {
             unit,
             block_addresses: Default::default(),
             block_numbers: Default::default(),
+            zeros: InnerZeros::default(),
         }
     }
 
@@ -137,8 +135,9 @@ impl<'a, 'm, 's> DataReader<'a, 'm, 's> {
         if layout.size > MAX_DATA_BYTES {
             bail!(origin, "`@{name}` has {} bytes, and the limit is {MAX_DATA_BYTES}", layout.size);
         }
-        let mut image = Image::default();
+        let mut image = Image { bytes: Vec::new(), relocations: Vec::new(), zeros: self.zeros };
         self.constant(lexer, ty, 0, &mut image, 0)?;
+        self.zeros = image.zeros;
         let placement = self.read_placement(lexer)?;
         match &*name {
             "llvm.global_ctors" => {
@@ -152,7 +151,8 @@ impl<'a, 'm, 's> DataReader<'a, 'm, 's> {
             _ => {
                 self.add_section_initializers(placement.section, &image);
                 let align = storage_alignment(placement.align.unwrap_or(layout.align.into()), origin)?;
-                let (Image { bytes, relocations }, Prefix { linkage, thread_local, .. }) = (image, prefix);
+                let (Image { bytes, relocations, .. }, Prefix { linkage, thread_local, .. }) =
+                    (image, prefix);
                 let size = layout.size;
                 self.unit.data.push(DataDefinition {
                     name,

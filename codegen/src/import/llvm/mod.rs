@@ -29,8 +29,6 @@ use crate::{Architecture, Source, SourceError};
 const MAX_INT_BITS: u32 = 4096;
 /// The IR values that one vector, struct or array value is split into.
 const MAX_PARTS: u32 = 1024;
-/// The bytes of an initialiser, up to its last that is not zero.
-const MAX_INITIALIZED_BYTES: u64 = 1 << 30;
 
 /// Reads a module that is meant for `architecture`. Function bodies are read when first needed.
 pub fn read(source: Source, architecture: Architecture) -> Result<Unit, SourceError> {

@@ -5,10 +5,6 @@ use super::{FileParser, Global, GlobalKind, Reference};
 use crate::ir::limits::MAX_DATA_BYTES;
 use crate::ir::{DataDefinition, DataRelocation, Linkage, Name, Type};
 
-/// Zeros before an object's last other byte take memory while reading, so a short file could ask
-/// for any amount of it.
-const MAX_SPELLED_BYTES: u64 = 1 << 30;
-
 impl FileParser<'_> {
     pub(super) fn data(&mut self, linkage: Linkage) -> Result<()> {
         let token = self.declared_name()?;
@@ -80,12 +76,8 @@ impl FileParser<'_> {
         Ok(())
     }
 
-    fn append(&self, data: &mut DataDefinition, bytes: &[u8], offset: usize) -> Result<u64> {
-        if data.size > MAX_SPELLED_BYTES {
-            let message = format!("only addresses and `zero` can follow the first {MAX_SPELLED_BYTES} bytes");
-            return Err(self.lexer.error(offset, message));
-        }
-        data.bytes.resize(data.size as usize, 0);
+    fn append(&mut self, data: &mut DataDefinition, bytes: &[u8], offset: usize) -> Result<u64> {
+        self.zeros.fill(&mut data.bytes, data.size).map_err(|message| self.lexer.error(offset, message))?;
         data.bytes.extend_from_slice(bytes);
         Ok(bytes.len() as u64)
     }

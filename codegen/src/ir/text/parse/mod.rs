@@ -17,7 +17,8 @@ use rustc_hash::FxHashMap;
 use self::lexer::{Kind, Lexer, Result, Token};
 use super::{DEFAULT_PRIORITY, VERSION};
 use crate::ir::{
-    Alias, Body, Convention, FunctionDefinition, Import, Initializer, Linkage, Name, Param, Signature, Unit,
+    Alias, Body, Convention, FunctionDefinition, Import, Initializer, InnerZeros, Linkage, Name, Param,
+    Signature, Unit,
 };
 use crate::{Architecture, Source};
 
@@ -36,6 +37,7 @@ pub fn parse(source: Source) -> Result<Unit> {
         globals: Globals::default(),
         references: Vec::new(),
         headers: Vec::new(),
+        zeros: InnerZeros::default(),
     };
     parser.version()?;
     while parser.lexer.token.kind != Kind::End {
@@ -106,6 +108,7 @@ struct FileParser<'a> {
     globals: Globals,
     references: Vec<Reference<'a>>,
     headers: Vec<Header<'a>>,
+    zeros: InnerZeros,
 }
 
 impl<'a> FileParser<'a> {
