@@ -135,9 +135,6 @@ impl fettle::Host for Hooks {
     }
 
     fn release(&self, user_data: usize) {
-        // After a failure, there is no run to tell.
-        if !std::thread::panicking() {
-            Run::current().releases.borrow_mut().push(user_data - 1);
-        }
+        Run::current().releases.borrow_mut().push(user_data - 1);
     }
 }

@@ -9,6 +9,7 @@ mod operations;
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -22,7 +23,8 @@ use crate::input::Input;
 const FUEL: u32 = 300;
 
 thread_local! {
-    static RUN: RefCell<Option<Rc<Run>>> = const { RefCell::new(None) };
+    /// One that has failed is never dropped, since the engine would go on reporting to it.
+    static RUN: RefCell<Option<ManuallyDrop<Rc<Run>>>> = const { RefCell::new(None) };
 }
 
 struct Run {
@@ -51,8 +53,7 @@ struct Run {
 
 pub fn check(input: &[u8]) {
     let run = Rc::new(Run::new(Input::new(input)));
-    // What a failure has left behind would report to this run if it were freed.
-    std::mem::forget(RUN.replace(Some(Rc::clone(&run))));
+    RUN.set(Some(ManuallyDrop::new(Rc::clone(&run))));
     while run.spend() {
         operations::any(&run);
     }
@@ -60,7 +61,7 @@ pub fn check(input: &[u8]) {
     for (name, value) in run.engine.statistics().iter().filter(|(name, _)| name.starts_with("live_")) {
         assert_eq!(value, 0, "{name}, when everything has been dropped");
     }
-    RUN.take();
+    drop(RUN.take().map(ManuallyDrop::into_inner));
 }
 
 impl Run {
@@ -103,7 +104,7 @@ impl Run {
     }
 
     fn current() -> Rc<Self> {
-        RUN.with_borrow(Option::clone).expect("the engine calls its host only during a run")
+        RUN.with_borrow(|run| run.as_deref().cloned()).expect("the engine calls its host only during a run")
     }
 
     fn tick(&self) {

@@ -16,11 +16,17 @@ const EXAMPLES: [&str; 3] = [
     include_str!("../../../engine/cli/tests/llvm/programs/handwritten.ll"),
 ];
 
+/// Parts of the verifier's messages. The reader checks LLVM's types itself, so these mean that it has made wrong IR.
+const MISTYPED_IR: [&str; 3] = ["an operand has type", " converts ", " must give the type"];
+
 pub fn check(input: &[u8]) {
     for &architecture in Architecture::ALL {
         let Ok(unit) = llvm::read(Source::new("fuzzed.ll", input.to_vec()), architecture) else { continue };
-        for body in unit.functions.iter().filter_map(|function| function.body.get().ok()) {
-            verify(&body).unwrap_or_else(|error| panic!("{body}{error}"));
+        for function in &unit.functions {
+            match function.body.get() {
+                Ok(body) => verify(&body).unwrap_or_else(|error| panic!("{body}{error}")),
+                Err(error) => assert!(!MISTYPED_IR.iter().any(|it| error.message().contains(it)), "{error}"),
+            }
         }
     }
 }

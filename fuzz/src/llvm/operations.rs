@@ -91,12 +91,14 @@ pub fn module(input: &mut Input) -> String {
     }
     let intrinsic = instruction.split(' ').find(|word| word.starts_with("@llvm."));
     let declaration = intrinsic.map(|name| format!("declare void {name}()")).unwrap_or_default();
-    let (name, value) = if result == "void" { ("", "") } else { ("%r =", "%r") };
+    // A return alone would convert a result of the wrong type.
+    let used = format!("%s = select i1 %flag, {result} %r, {result} zeroinitializer\n ret {result} %s");
+    let (name, ending) = if result == "void" { ("", "ret void") } else { ("%r =", &*used) };
     let contents = input.pick(&["zeroinitializer", "zeroinitializer", "undef", "poison"]);
     let text = format!(
         "@g = global $T {contents}\n{declaration}\n\
          define {result} @f(ptr %p, $P %q, $I %a, $I %b, $F %x, $F %y, $B %c, $E %e, $H %h, $T %t, i32 %n, i1 %flag) {{\n\
-         {name}{instruction}\n ret {result} {value}\n}}\n"
+         {name}{instruction}\n {ending}\n}}\n"
     );
     let lanes = input.pick(&[0, 0, 0, 0, 1, 2, 3, 4, 16]);
     let vector = |lane: &str| if lanes == 0 { lane.to_owned() } else { format!("<{lanes} x {lane}>") };

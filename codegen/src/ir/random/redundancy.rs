@@ -2,7 +2,7 @@
 
 use super::function::Generator;
 use crate::ir::Type::{F32, F64, I8, I32, I64};
-use crate::ir::{Address, Format, IntCondition, Opcode, Value};
+use crate::ir::{Address, Format, IntCondition, Opcode, TrapCode, Value};
 
 impl Generator<'_> {
     /// Slots that can be promoted. Each field is written here, before anything can read it.
@@ -57,6 +57,10 @@ impl Generator<'_> {
             }
             if self.choices.one_in(3) {
                 self.nested(Self::inner_statements);
+            } else if self.choices.one_in(12) {
+                // What was stored before a trap shows in the next call.
+                let condition = self.rare_condition();
+                self.b.trap_if(condition, TrapCode::OVERFLOW);
             }
         }
     }
