@@ -41,8 +41,9 @@ soname=libfettle.so.$(sed -n 's/^# soversion //p' "$here/abi.txt")
 file=$soname.${version#*.}
 
 # Only the installed library has a soname, so that one in cargo's folder works under its own name.
-built=$(cargo rustc --manifest-path "$here/Cargo.toml" --release --lib --message-format json-render-diagnostics \
-    "$@" -- -C "link-arg=-Wl,-soname,$soname" | sed -n 's|.*"\([^"]*\)/libfettle\.so".*|\1|p')
+built=$(cargo rustc --manifest-path "$here/../libfettle/Cargo.toml" --release --lib \
+    --message-format json-render-diagnostics "$@" -- -C "link-arg=-Wl,-soname,$soname" |
+    sed -n 's|.*"\([^"]*\)/libfettle\.so".*|\1|p')
 [[ -d $built ]] || fail "cargo made no libfettle.so"
 
 lib=${DESTDIR-}$prefix/$libdir

@@ -20,7 +20,7 @@ static LIBRARY_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = test.ancestors().nth(2).unwrap();
     let name = folder.file_name().unwrap().to_str().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(ROOT).args(["build", "--lib", "--message-format", "json-render-diagnostics"]);
+    cargo.current_dir(ROOT).args(["build", "-p", "libfettle", "--message-format=json-render-diagnostics"]);
     let messages = run(cargo.args(["--profile", if name == "debug" { "dev" } else { name }]));
     let library = messages.split('"').find(|text| text.ends_with("/libfettle.so")).unwrap();
     Path::new(library).parent().unwrap().to_owned()

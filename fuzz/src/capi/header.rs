@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use fettle_fuzz_capi as _;
+use fettle_capi as _;
 
 include!(concat!(env!("OUT_DIR"), "/header.rs"));
 
