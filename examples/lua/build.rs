@@ -1,36 +1,50 @@
 //! Builds the library, the command, and a stock Lua with the same flags for tests and benchmarks to compare with.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 fn main() {
     for directory in ["command", "include", "jit", "stock"] {
         println!("cargo::rerun-if-changed={directory}");
     }
+    println!("cargo::rerun-if-changed={FETTLE_HEADERS}/fettle.h");
     let lua = lua_sources();
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut base = cc::Build::new();
     base.opt_level(2).define("LUA_USE_LINUX", None).define("LUA_COMPAT_5_3", None);
-    base.include("include").include(&lua).cargo_metadata(false);
+    base.include(&out).include("include").include(&lua).cargo_metadata(false);
 
-    let stock = base.clone().warnings(false).files(c_files(&lua)).compile_intermediates();
+    let (hooked, plain): (Vec<_>, Vec<_>) =
+        c_files(&lua).into_iter().partition(|file| HOOKED.iter().any(|name| file.ends_with(name)));
+    let [hooked, plain] =
+        [hooked, plain].map(|files| base.clone().warnings(false).files(files).compile_intermediates());
     let command = base.clone().files(c_files("command")).compile_intermediates();
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+
+    // A quoted include looks beside its own file first, so only a copy of lvm.c finds our ljumptab.h.
+    fs::copy(lua.join("lvm.c"), out.join("lvm.c")).expect("lvm.c can be copied");
+    let mut library = base.clone();
+    library.flag("-iquotejit/hooks").include(FETTLE_HEADERS);
+    library.files(["jit", "jit/hooks", "jit/translate"].into_iter().flat_map(c_files));
+    library.objects(&plain).compile("lua");
 
     // C modules may call any of Lua's API, so all of it is linked and exported.
-    base.clone().files(c_files("jit")).objects(&stock).compile("lua");
     println!("cargo::rustc-link-search=native={}", out.display());
     println!("cargo::rustc-link-lib=static:+whole-archive=lua");
     println!("cargo::rustc-link-arg-bins={EXPORT_API}");
     command.iter().for_each(|object| println!("cargo::rustc-link-arg-bins={}", object.display()));
 
     let mut link = base.get_compiler().to_command();
-    link.args(stock).args(command).args(c_files("stock")).args([EXPORT_API, "-lm", "-ldl", "-o"]);
+    link.args(plain).args(hooked).args(command).args(c_files("stock"));
+    link.args([EXPORT_API, "-lm", "-ldl", "-o"]);
     run(link.arg(out.join("stock-lua")));
     println!("cargo::rustc-env=STOCK_LUA={}", out.join("stock-lua").display());
     println!("cargo::rustc-env=LUA_SOURCES={}", lua.display());
 }
 
+const FETTLE_HEADERS: &str = "../../engine/capi";
+/// The files in `jit/hooks` include these, and take their places.
+const HOOKED: [&str; 3] = ["ldebug.c", "lfunc.c", "lvm.c"];
 const EXPORT_API: &str = "-Wl,--export-dynamic-symbol=lua*";
 
 /// The crate does not say where its sources are, so cargo is asked.

@@ -1,10 +1,51 @@
-// The controls of fettle_lua.h. Nothing is compiled yet.
-#include "fettle_lua.h"
+// The settings and statistics of the whole process.
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "jit.h"
+
+#define DEFAULT_HOT 1000
+#define MAX_HOT 1000000000
+
+static Settings settings = {.mode = FETTLE_LUA_ON};
+
+static void read_environment(void) {
+    const char *text = getenv("FETTLE_LUA_HOT");
+    const long hot = text ? strtol(text, NULL, 10) : 0;
+    settings.hot = hot >= 1 && hot <= MAX_HOT ? (int)hot : DEFAULT_HOT;
+    settings.warm = settings.hot / 10 + 1;
+}
+
+const Settings *luaJ_settings(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_environment);
+    return &settings;
+}
 
 void fettle_lua_set_mode(fettle_lua_mode mode) {
-    (void)mode;
+    settings.mode = mode;
+}
+
+static const char *const COUNTER_NAMES[COUNTER_COUNT] = {
+    [FUNCTIONS_RUN] = "functions run",
+    [FUNCTIONS_RUN_COMPILED] = "functions run compiled",
+    [VERSIONS] = "versions",
+    [LOOP_ENTRIES] = "loop entries",
+    [OPTIMISED] = "optimised",
+    [EXITS] = "exits",
+    [FUNCTIONS_FREED] = "compiled functions freed",
+    [FAILURES] = "failures",
+};
+
+static _Atomic uint64_t counters[COUNTER_COUNT];
+
+void luaJ_count(Counter counter) {
+    atomic_fetch_add_explicit(&counters[counter], 1, memory_order_relaxed);
 }
 
 void fettle_lua_print_statistics(FILE *file) {
-    (void)file;
+    for (int i = 0; i < COUNTER_COUNT; i++) {
+        fprintf(file, "%s: %" PRIu64 "\n", COUNTER_NAMES[i], atomic_load(&counters[i]));
+    }
 }
