@@ -21,6 +21,9 @@ mod regalloc;
 mod sort;
 mod source;
 mod stack_map;
+mod steps;
+#[cfg(feature = "wasm")]
+mod structure;
 mod subtarget;
 mod target;
 mod trace;
@@ -37,4 +40,6 @@ pub use sort::sort_by_word;
 pub use source::{Source, SourceError};
 pub use stack_map::{ArgumentPlace, CallKind, StackMap};
 pub use subtarget::{Architecture, ExceptionModel, Feature, Subtarget};
+#[cfg(feature = "wasm")]
+pub use target::wasm;
 pub use trace::{Pass, Trace};

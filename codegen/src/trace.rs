@@ -46,7 +46,15 @@ named_enum! {
         Order = "order",
         /// Turns IR into machine instructions on virtual registers.
         Select = "select",
-        /// Gives each value a register or a stack slot.
+        /// For structured control flow, gives each loop one entry.
+        MergeEntries = "merge-entries",
+        /// For structured control flow, makes each loop contiguous.
+        SortBlocks = "sort-blocks",
+        /// For structured control flow, nests `block` and `loop` scopes and turns branches into depths.
+        PlaceMarkers = "place-markers",
+        /// For a stack machine, keeps values on the operand stack.
+        Stackify = "stackify",
+        /// Gives each value a register or a stack slot, or a stack machine's local.
         Allocate = "allocate",
         /// Lays out the frame.
         Frame = "frame",

@@ -106,6 +106,13 @@ typedef struct fettle_layout fettle_layout;
 /** The verified IR of one function. It refers to others by name, so it belongs to no module or engine. */
 typedef struct fettle_body fettle_body;
 
+/** Functions and data that are compiled together into one WebAssembly module. It needs no engine, and keeps
+ * its first error. */
+typedef struct fettle_wasm_module fettle_wasm_module;
+
+/** Bytes that the library made. */
+typedef struct fettle_buffer fettle_buffer;
+
 /** Builds one function. Instructions go to the end of the current block, which is at first the entry. It
  * keeps its first error, so only `fettle_builder_finish` needs checking. */
 typedef struct fettle_builder fettle_builder;
@@ -1640,6 +1647,57 @@ size_t fettle_body_heap_bytes(const fettle_body *body);
 /** The body as `.fet` text.
  * Free the result with `fettle_string_free`. Any thread. */
 char *fettle_body_to_string(const fettle_body *body);
+
+/* --- WebAssembly ---------------------------------------------------------------------------------------- */
+
+/** Does nothing with null.
+ * Frees `module`. One thread at a time for each `module`. */
+void fettle_wasm_module_free(fettle_wasm_module *module);
+
+/** Does nothing with null.
+ * Frees `buffer`. One thread at a time for each `buffer`. */
+void fettle_buffer_free(fettle_buffer *buffer);
+
+/** An empty module that will be optimised, and will have its own memory with a stack of 1 MiB.
+ * Free the result with `fettle_wasm_module_free`. Any thread. */
+fettle_wasm_module *fettle_wasm_module_new(void);
+
+/** Chooses between compiling quickly and optimising.
+ * One thread at a time for each `module`. */
+void fettle_wasm_module_set_tier(fettle_wasm_module *module, fettle_tier tier);
+
+/** Whether the module imports its memory and its table, so that it can join one that is running.
+ * One thread at a time for each `module`. */
+void fettle_wasm_module_set_imported_memory(fettle_wasm_module *module, bool enabled);
+
+/** Sets the size of the stack that holds slots. A module that imports its memory uses its host's.
+ * One thread at a time for each `module`. */
+void fettle_wasm_module_set_stack_bytes(fettle_wasm_module *module, uint32_t bytes);
+
+/** Adds a function that is exported under the body's name.
+ * Takes `body`, even on failure. One thread at a time for each `module`. */
+void fettle_wasm_module_define(fettle_wasm_module *module, fettle_body *body);
+
+/** Adds a data object, whose address is exported under its name.
+ * One thread at a time for each `module`. */
+void fettle_wasm_module_define_data(fettle_wasm_module *module, const char *name, const fettle_data *data);
+
+/** Adds a file of `.fet` text, or of LLVM text for x86-64 or AArch64. `name` is what errors call it.
+ * One thread at a time for each `module`. */
+void fettle_wasm_module_load(fettle_wasm_module *module, const char *name, const void *text, size_t size);
+
+/** Links and compiles what has been added, and gives the module in the binary format. Names that nothing
+ * defines are imported from `env`.
+ * Free the result with `fettle_buffer_free`. Any thread. */
+fettle_buffer *fettle_wasm_module_compile(const fettle_wasm_module *module);
+
+/** Its bytes, which last as long as the buffer.
+ * Any thread. */
+const void *fettle_buffer_data(const fettle_buffer *buffer);
+
+/** How many there are.
+ * Any thread. */
+size_t fettle_buffer_size(const fettle_buffer *buffer);
 
 /* --- Building: blocks, variables and constants ---------------------------------------------------------- */
 

@@ -54,6 +54,10 @@ impl Data {
         self.0.relocations.push(DataRelocation { offset, width: 8, target, relative_to: None, addend });
         self
     }
+
+    pub(crate) fn named(&self, name: &str) -> DataDefinition {
+        DataDefinition { name: name.into(), ..self.0.clone() }
+    }
 }
 
 impl Module {
@@ -67,7 +71,7 @@ impl Module {
             }
         }
         let mut unit = Unit::new(Source::new("", ""));
-        unit.data.push(DataDefinition { name: name.into(), ..data.0.clone() });
+        unit.data.push(data.named(name));
         self.link(&Program::from_units(vec![unit])?).map(drop)
     }
 }

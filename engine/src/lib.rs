@@ -59,6 +59,8 @@ mod thunks;
 mod tiering;
 mod version;
 mod walk;
+#[cfg(feature = "wasm")]
+mod wasm;
 
 pub use assumption::Assumption;
 pub use config::{Config, ModuleOptions};
@@ -79,6 +81,8 @@ pub use statistics::Statistics;
 pub use thread::{Escape, Thread, Trap, throw};
 pub use tiering::Tiering;
 pub use walk::{Frame, Parked, Root};
+#[cfg(feature = "wasm")]
+pub use wasm::WasmModule;
 
 /// The intermediate representation, and the [`Builder`](ir::Builder) that makes it.
 pub mod ir {

@@ -14,6 +14,7 @@ pub mod passes;
 pub mod programs;
 mod subtargets;
 pub mod text;
+pub mod wasm;
 
 #[path = "../../codegen/tests/mutation/mod.rs"]
 mod mutation;
@@ -47,6 +48,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "conventions", check: conventions::check, input: input::from_seed },
     Target { name: "engine", check: engine::check, input: input::from_seed },
     Target { name: "capi", check: capi::check, input: input::from_seed },
+    Target { name: "wasm", check: wasm::check, input: input::from_seed },
 ];
 
 /// The files in a folder, in order. There are none if it does not exist.

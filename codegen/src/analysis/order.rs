@@ -9,6 +9,7 @@
 use super::ControlFlow;
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{Block, Function};
+use crate::steps::step;
 
 const NONE: u32 = u32::MAX;
 
@@ -135,6 +136,7 @@ impl BlockOrder {
         let mut seen = 1;
         self.stack.push((Function::ENTRY, function.edge_count(Function::ENTRY) as u32));
         while let Some((block, remaining)) = self.stack.last_mut() {
+            step();
             let from = *block;
             if *remaining == 0 {
                 self.facts[from].subtree_end = seen;
@@ -164,6 +166,7 @@ impl BlockOrder {
         while let Some(member) = self.worklist.pop() {
             let mut edge = self.facts[member].first_edge;
             while let Some(&Link { from, next }) = self.links.get(edge as usize) {
+                step();
                 edge = next;
                 let from = self.outermost_loop(from);
                 let facts = &mut self.facts[from];
@@ -180,6 +183,7 @@ impl BlockOrder {
     fn outermost_loop(&mut self, block: Block) -> Block {
         let mut root = block;
         while self.facts[root].collapsed_into != NONE {
+            step();
             root = Block(self.facts[root].collapsed_into);
         }
         let mut link = block;

@@ -28,3 +28,5 @@ mod pin;
 mod signature;
 mod thread;
 mod walk;
+#[cfg(feature = "wasm")]
+mod wasm;

@@ -94,6 +94,20 @@ fn throwing() {
     compile_and_run("tests/c/throwing.cpp");
 }
 
+#[test]
+fn webassembly() {
+    let script = "
+        import { Program } from './examples/wasm/fettle.mjs';
+        const [first, second] = process.argv.slice(1).map((digits) => Buffer.from(digits, 'hex'));
+        const program = new Program(first);
+        program.add(second);
+        console.log(`${program.call('answer')} ${program.names.__stack_pointer.value - 65536}`);";
+    let (modules, repository) = (compile_and_run("tests/c/wasm.c"), Path::new(ROOT).join("../.."));
+    let mut node = Command::new(repository.join(".ci/node"));
+    node.current_dir(repository).args(["--input-type=module", "--eval", script]).args(modules.lines());
+    assert_eq!(run(&mut node), "42 4096\n");
+}
+
 /// Calls each function in `abi.txt` that starts with a handle, with zeros for all its arguments.
 #[test]
 fn every_function_refuses_a_null_handle() {

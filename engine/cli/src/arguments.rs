@@ -70,9 +70,9 @@ pub struct Run {
 pub struct Compile {
     #[command(flatten)]
     pub input: Input,
-    /// Which compiler to use
-    #[arg(long, value_enum, default_value = "fast")]
-    pub tier: Tier,
+    /// Which compiler to use [default: fast, or opt for wasm32]
+    #[arg(long, value_enum)]
+    tier: Option<Tier>,
     /// What to write
     #[arg(long, value_enum, value_name = "FORM", default_value = "asm")]
     pub emit: Emit,
@@ -88,11 +88,24 @@ pub struct Compile {
     /// Compile on this many threads
     #[arg(long, short, value_name = "N", default_value = "1", value_parser = jobs())]
     pub jobs: usize,
+    /// For wasm32, import the memory and the table, to join a module that is running
+    #[arg(long)]
+    pub import_memory: bool,
+    /// For wasm32, the size of the stack that holds slots [default: 1048576]
+    #[arg(long, value_name = "N", conflicts_with = "import_memory")]
+    pub stack_bytes: Option<u32>,
     #[command(flatten)]
     pub common: Common,
     /// Write to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+impl Compile {
+    /// A module is compiled once, ahead of its runs.
+    pub fn tier(&self) -> Tier {
+        self.tier.unwrap_or(if self.input.target == Some(Target::Wasm32) { Tier::Opt } else { Tier::Fast })
+    }
 }
 
 #[derive(Args)]
@@ -121,8 +134,14 @@ pub struct Input {
     #[arg(required = true, value_name = "FILE", help = FILES)]
     pub files: Vec<PathBuf>,
     /// The architecture that the files are for [default: this machine's]
-    #[arg(long, value_parser = architectures())]
-    pub target: Option<Architecture>,
+    #[arg(long, value_parser = targets())]
+    pub target: Option<Target>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Native(Architecture),
+    Wasm32,
 }
 
 #[derive(Args)]
@@ -168,8 +187,10 @@ pub enum Emit {
     Ir,
     /// Machine IR, as it goes to the encoder
     Mir,
-    /// Disassembled machine code
+    /// Disassembled machine code, or WebAssembly's text format
     Asm,
+    /// A WebAssembly module, for wasm32
+    Wasm,
     /// Nothing
     None,
 }
@@ -207,9 +228,11 @@ fn thresholds() -> impl TypedValueParser<Value = u32> {
     clap::value_parser!(u32).range(1..=2_000_000_000)
 }
 
-fn architectures() -> impl TypedValueParser<Value = Architecture> {
-    PossibleValuesParser::new(Architecture::ALL.iter().map(|architecture| architecture.name()))
-        .try_map(|name| Architecture::from_name(&name).ok_or("no such architecture"))
+fn targets() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(
+        Architecture::ALL.iter().map(|architecture| architecture.name()).chain(["wasm32"]),
+    )
+    .map(|name| Architecture::from_name(&name).map_or(Target::Wasm32, Target::Native))
 }
 
 fn hardenings() -> impl TypedValueParser<Value = Hardening> {

@@ -10,13 +10,16 @@ use fettle_codegen::ir::{Body, FunctionDefinition, text};
 use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, optimize};
 use fettle_codegen::{Compiler, Pass, Subtarget, Trace, disassemble};
 
-use crate::arguments::{Compile, Cpu, Emit, Input, Tier};
+use crate::arguments::{Compile, Cpu, Emit, Input, Target, Tier};
 use crate::files::{self, StatsFile};
 use crate::merge::merge;
 use crate::report::{self, Progress};
 
 pub fn check(input: &Input) -> Result<()> {
-    let program = files::read_program(&input.files, files::target(input.target)?)?;
+    if input.target == Some(Target::Wasm32) {
+        return crate::wasm::check(&input.files);
+    }
+    let program = files::read_program(&input.files, input.target)?;
     let functions = functions(&program);
     let progress = Progress::new("Checking", functions.len());
     for (_, function) in functions {
@@ -27,8 +30,19 @@ pub fn check(input: &Input) -> Result<()> {
 }
 
 pub fn compile(arguments: &Compile) -> Result<()> {
+    let is_wasm = arguments.input.target == Some(Target::Wasm32);
+    if is_wasm && arguments.emit != Emit::Ir {
+        return crate::wasm::compile(arguments);
+    }
+    if !is_wasm
+        && (arguments.emit == Emit::Wasm || arguments.import_memory || arguments.stack_bytes.is_some())
+    {
+        return Err(Error::host(
+            "`--emit wasm`, `--import-memory` and `--stack-bytes` need `--target wasm32`",
+        ));
+    }
     let stats = arguments.common.stats.as_deref().map(StatsFile::create).transpose()?;
-    let architecture = files::target(arguments.input.target)?;
+    let architecture = files::architecture(arguments.input.target)?;
     let host = Subtarget::host()
         .filter(|host| arguments.common.cpu == Cpu::Host && host.architecture() == architecture);
     let machine = host.unwrap_or(Subtarget::baseline(architecture));
@@ -36,7 +50,7 @@ pub fn compile(arguments: &Compile) -> Result<()> {
         machine.with_exception_model(arguments.common.eh).with_hardenings(&arguments.common.harden)?;
 
     let start = Instant::now();
-    let mut program = files::read_program(&arguments.input.files, architecture)?;
+    let mut program = files::read_program(&arguments.input.files, arguments.input.target)?;
     let prints_all_ir = arguments.emit == Emit::Ir && arguments.function.is_none();
     if prints_all_ir && program.units().len() > 1 {
         // Inlining carries private names from one file to another, so they must be distinct by then.
@@ -82,7 +96,7 @@ fn compile_all(
 ) -> impl Iterator<Item = Result<Outcome>> {
     let (next, progress) = (AtomicUsize::new(0), Progress::new("Compiling", functions.len()));
     let work = || {
-        let library = (arguments.tier == Tier::Opt).then(|| ProgramLibrary::new(program));
+        let library = (arguments.tier() == Tier::Opt).then(|| ProgramLibrary::new(program));
         let mut job = Job { arguments, subtarget, program, library, compiler: Compiler::new(subtarget) };
         let mut outcomes = Vec::new();
         loop {
@@ -176,7 +190,7 @@ impl Job<'_> {
                 self.compiler.compile_traced(&body, &mut trace).map_err(refused)?;
                 outcome.output = trace.listing;
             }
-            Emit::Ir | Emit::None => {}
+            Emit::Ir | Emit::Wasm | Emit::None => {}
         }
         Ok(outcome)
     }
@@ -184,17 +198,17 @@ impl Job<'_> {
 
 /// What came of one function, or of all.
 #[derive(Default)]
-struct Outcome {
-    output: String,
-    trace: Trace,
+pub struct Outcome {
+    pub output: String,
+    pub trace: Trace,
     /// The bodies, if all are to be printed as one file.
-    bodies: Vec<Arc<fettle::ir::Body>>,
-    compiled_fast: usize,
-    compiled_opt: usize,
-    instructions: usize,
-    code_bytes: usize,
-    parse_time: Duration,
-    compile_time: Duration,
+    pub bodies: Vec<Arc<fettle::ir::Body>>,
+    pub compiled_fast: usize,
+    pub compiled_opt: usize,
+    pub instructions: usize,
+    pub code_bytes: usize,
+    pub parse_time: Duration,
+    pub compile_time: Duration,
 }
 
 impl Outcome {
@@ -214,7 +228,7 @@ impl Outcome {
         self.compile_time += other.compile_time;
     }
 
-    fn counters(&self, functions: usize) -> [(&'static str, u64); 8] {
+    pub fn counters(&self, functions: usize) -> [(&'static str, u64); 8] {
         [
             ("functions", functions as u64),
             ("compiled_fast", self.compiled_fast as u64),
@@ -227,7 +241,7 @@ impl Outcome {
         ]
     }
 
-    fn time_table(&self) -> String {
+    pub fn time_table(&self) -> String {
         let passes = Pass::ALL.iter().map(|pass| pass.name()).zip(self.trace.times);
         let passes = passes.filter(|(_, time)| !time.is_zero());
         let total = self.parse_time + self.compile_time;

@@ -7,20 +7,31 @@ use std::path::{Path, PathBuf};
 use fettle::{Error, Program, Result, Source};
 use fettle_codegen::Architecture;
 
+use crate::arguments::Target;
+
 /// Whether a path stands for standard input or output.
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// The architecture that was asked for, or else this machine's.
-pub fn target(chosen: Option<Architecture>) -> Result<Architecture> {
+/// The native architecture that was asked for, or else this machine's.
+pub fn architecture(chosen: Option<Target>) -> Result<Architecture> {
     let unknown = || Error::host(format_args!("there is no back end for {}", std::env::consts::ARCH));
-    chosen.or_else(Architecture::host).ok_or_else(unknown)
+    match chosen {
+        Some(Target::Native(architecture)) => Ok(architecture),
+        Some(Target::Wasm32) | None => Architecture::host().ok_or_else(unknown),
+    }
 }
 
-pub fn read_program(paths: &[PathBuf], architecture: Architecture) -> Result<Program> {
-    let read = |path: &PathBuf| read_source(path).map_err(|error| failure("read", path, &error));
-    Program::read_for(architecture, paths.iter().map(read).collect::<Result<Vec<_>>>()?)
+pub fn read_program(paths: &[PathBuf], target: Option<Target>) -> Result<Program> {
+    if target == Some(Target::Wasm32) {
+        return crate::wasm::read(paths)?.into_program();
+    }
+    Program::read_for(architecture(target)?, paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?)
+}
+
+pub fn read(path: &Path) -> Result<Source> {
+    read_source(path).map_err(|error| failure("read", path, &error))
 }
 
 fn read_source(path: &Path) -> io::Result<Source> {
@@ -42,10 +53,10 @@ fn read_source(path: &Path) -> io::Result<Source> {
 }
 
 /// Writes a whole file; with no path, standard output.
-pub fn write(path: Option<&Path>, text: &str) -> Result<()> {
+pub fn write(path: Option<&Path>, contents: impl AsRef<[u8]>) -> Result<()> {
     match path.filter(|&path| !is_standard_stream(path)) {
-        Some(path) => std::fs::write(path, text).map_err(|error| failure("write", path, &error)),
-        None => (io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
+        Some(path) => std::fs::write(path, contents).map_err(|error| failure("write", path, &error)),
+        None => (io::stdout().write_all(contents.as_ref()).and_then(|()| io::stdout().flush()))
             .map_err(|error| Error::host(format_args!("cannot write to standard output: {error}"))),
     }
 }
@@ -74,7 +85,7 @@ impl StatsFile {
     pub fn write(&self, counters: impl IntoIterator<Item = (&'static str, u64)>) -> Result<()> {
         let members: Vec<_> =
             counters.into_iter().map(|(name, value)| format!("  \"{name}\": {value}")).collect();
-        write(Some(&self.0), &format!("{{\n{}\n}}\n", members.join(",\n")))
+        write(Some(&self.0), format!("{{\n{}\n}}\n", members.join(",\n")))
     }
 }
 

@@ -13,6 +13,7 @@ mod reduce;
 mod report;
 mod run;
 mod signals;
+mod wasm;
 
 use std::ffi::c_int;
 

@@ -28,7 +28,7 @@ const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 type Ending = Option<ExitStatus>;
 
 pub fn reduce(arguments: &Reduce) -> Result<()> {
-    let program = files::read_program(&arguments.input.files, files::target(arguments.input.target)?)?;
+    let program = files::read_program(&arguments.input.files, arguments.input.target)?;
     let unit = merge(&program)?;
     let original = text::print(&unit)?;
     let mut trial = Trial::new(arguments).map_err(|error| failure("make a temporary folder", &error))?;

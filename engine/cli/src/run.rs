@@ -66,7 +66,7 @@ pub fn run(arguments: Run) -> Result<c_int> {
 
 fn load(arguments: &Run) -> Result<Process> {
     let stats = arguments.common.stats.as_deref().map(StatsFile::create).transpose()?;
-    let program = files::read_program(&arguments.files, files::target(None)?)?;
+    let program = files::read_program(&arguments.files, None)?;
     let libraries = arguments.load.iter().map(open_library).collect::<Result<_>>()?;
     let config = configure(arguments).with_host(Arc::new(Loader { libraries }));
     let module = Engine::new(config)?.module(ModuleOptions::new());

@@ -155,7 +155,7 @@ impl<'a> Segments<'a> {
     }
 }
 
-fn validate(data: &DataDefinition) -> Result<()> {
+pub(crate) fn validate(data: &DataDefinition) -> Result<()> {
     let DataDefinition { name, size, align, .. } = data;
     let is_inside =
         |relocation: &DataRelocation| relocation.offset.saturating_add(relocation.width.into()) <= *size;

@@ -18,6 +18,8 @@ use rustc_hash::FxHashMap;
 
 pub use library::ProgramLibrary;
 pub use program::Program;
+#[cfg(feature = "wasm")]
+pub(crate) use {data::validate as validate_data, program::read_unit};
 
 use crate::limits::Share;
 use crate::module::Linked;

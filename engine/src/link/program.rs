@@ -115,7 +115,7 @@ fn common_size(data: &DataDefinition) -> Option<u64> {
     (data.linkage == Linkage::Weak && is_zero()).then_some(data.size)
 }
 
-fn read_unit(source: Source, architecture: Architecture) -> Result<Unit> {
+pub(crate) fn read_unit(source: Source, architecture: Architecture) -> Result<Unit> {
     let unit = match text::is_fet(&source) {
         true => text::parse(source)?,
         #[cfg(feature = "llvm")]

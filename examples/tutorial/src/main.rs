@@ -6,6 +6,7 @@ mod parse;
 mod translate;
 mod value;
 mod vm;
+mod wasm;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -38,10 +39,16 @@ struct Options {
     /// Report translations and wrong guesses on standard error
     #[arg(long)]
     trace: bool,
+    /// Write it as a WebAssembly module, for host.mjs to run
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["step", "trace"])]
+    wasm: Option<PathBuf>,
 }
 
 fn run(options: &Options) -> Result<(), Box<dyn Error>> {
     let program = Arc::new(parse::parse(&std::fs::read_to_string(&options.file)?)?);
+    if let Some(file) = &options.wasm {
+        return Ok(std::fs::write(file, wasm::compile(&program)?)?);
+    }
     let jit = match options.step {
         Step::Interpreter => None,
         step => Some(jit::Jit::new(&program, step, options.trace)?),

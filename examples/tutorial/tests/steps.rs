@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 const GUIDE: &str = include_str!("../../../docs/tutorial.md");
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const STEPS: [&str; 4] = ["interpreter", "lazy", "guards", "exceptions"];
+const WASM: &str = "wasm";
 
 /// Both output streams, in order, and the exit code.
 fn tiny(arguments: &[&str], input: &str) -> (String, Option<i32>) {
@@ -25,8 +26,17 @@ fn tiny(arguments: &[&str], input: &str) -> (String, Option<i32>) {
     (output, child.wait().unwrap().code())
 }
 
+/// The last step is no `--step`: it writes a module, which Node runs.
 fn run(step: &str, source: &str) -> (String, Option<i32>) {
-    tiny(&["--step", step, "/dev/stdin"], source)
+    if step != WASM {
+        return tiny(&["--step", step, "/dev/stdin"], source);
+    }
+    let module = format!("{}/{}.wasm", env!("CARGO_TARGET_TMPDIR"), std::thread::current().name().unwrap());
+    assert_eq!(tiny(&["--wasm", &module, "/dev/stdin"], source), (String::new(), Some(0)));
+    let mut node = Command::new(Path::new(ROOT).join("../../.ci/node"));
+    let output = node.arg(Path::new(ROOT).join("host.mjs")).arg(&module).output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    (text.replace(&module, "/dev/stdin"), output.status.code())
 }
 
 fn listings(language: &str) -> Vec<&'static str> {
@@ -70,6 +80,14 @@ fn the_guides_commands_print_what_it_shows() {
 }
 
 #[test]
+fn the_guides_programs_print_the_same_in_node() {
+    for entry in std::fs::read_dir(Path::new(ROOT).join("programs")).unwrap() {
+        let source = text_under(&entry.unwrap().path());
+        assert_eq!(run(WASM, &source), run(STEPS[0], &source), "{source}");
+    }
+}
+
+#[test]
 fn every_step_gives_the_right_values() {
     let cases = [
         ("(+ 2147483647 1)", "2147483648.0"),
@@ -83,7 +101,7 @@ fn every_step_gives_the_right_values() {
     ];
     let body: String = cases.iter().map(|(expression, _)| format!("(print {expression})")).collect();
     let expected: String = cases.iter().map(|(_, value)| format!("{value}\n")).collect();
-    for step in STEPS {
+    for step in STEPS.into_iter().chain([WASM]) {
         let output = run(step, &format!("(fn main () {body} (throw 9))"));
         assert_eq!(
             output,
@@ -154,7 +172,7 @@ fn random_programs_print_the_same_at_every_step() {
             "(fn main () (all 1 2) (all 3 3) (all 1.5 2.5) (all 99999 -99999) (all 2 0.5) (all true 1))";
         let expected = run(STEPS[0], &source);
         assert_eq!((expected.0.lines().count(), expected.1), (48, Some(0)), "{source}");
-        for step in &STEPS[1..] {
+        for step in STEPS[1..].iter().chain(&[WASM]) {
             assert_eq!(run(step, &source), expected, "{step}:\n{source}");
         }
     }

@@ -109,6 +109,10 @@ impl Prototype {
 
         let mut fixed = params.len();
         for (index, &param) in self.params.iter().enumerate() {
+            // A variadic value of several parts stays whole, as a struct, for a target that passes it in memory.
+            if Some(index) == self.fixed {
+                free = [0; 2];
+            }
             match param.mode {
                 Mode::StructResult { .. } if index == 0 => params.push(Type::I64.into()),
                 Mode::StructResult { .. } => {

@@ -35,6 +35,11 @@ pub fn read(source: Source, architecture: Architecture) -> Result<Unit, SourceEr
     module::read(&source, architecture).map_err(|fault| fault.locate(&source))
 }
 
+/// The architecture that a module's triple names, if it has one.
+pub fn architecture(source: &Source) -> Result<Option<Architecture>, SourceError> {
+    target::named_architecture(source.bytes()).map_err(|fault| fault.locate(source))
+}
+
 /// An error and its byte offset. It is one word, so that results stay in registers.
 #[derive(Debug)]
 struct Fault(Box<(usize, String)>);

@@ -1,6 +1,7 @@
 //! Checks that a module's triple and data layout are those of the chosen architecture.
 
 use super::lexer::Lexer;
+use super::outline::Outline;
 use super::{Fault, Parsed, bail, show};
 use crate::Architecture;
 
@@ -10,6 +11,33 @@ pub(super) struct Target {
     pub architecture: Architecture,
     /// The alignment of integers wider than 64 bits.
     pub wide_int_align: u32,
+}
+
+/// What the first component of a triple stands for.
+fn architecture(name: &str) -> Option<Architecture> {
+    match name {
+        "amd64" => Some(Architecture::X86_64),
+        "arm64" => Some(Architecture::Aarch64),
+        _ => Architecture::from_name(name),
+    }
+}
+
+pub(super) fn named_architecture(text: &[u8]) -> Parsed<Option<Architecture>> {
+    for extent in Outline::new(text)?.settings {
+        let mut lexer = Lexer::new(text, extent.start);
+        if lexer.eat_word("target") && lexer.eat_word("triple") && lexer.eat(b'=') {
+            let (start, triple) = (lexer.offset(), show(&lexer.string()?).into_owned());
+            let named = triple.split('-').next().and_then(architecture);
+            if named.is_none() && !triple.is_empty() {
+                bail!(
+                    start,
+                    "the module is for `{triple}`; make it for the 64-bit `x86_64-linux` or `aarch64-linux`"
+                );
+            }
+            return Ok(named);
+        }
+    }
+    Ok(None)
 }
 
 impl Target {
@@ -57,12 +85,7 @@ impl Target {
 
     fn check_triple(&self, triple: &str, offset: usize) -> Parsed<()> {
         let mut components = triple.split('-');
-        let named = match components.next() {
-            Some("amd64") => Some(Architecture::X86_64),
-            Some("arm64") => Some(Architecture::Aarch64),
-            name => name.and_then(Architecture::from_name),
-        };
-        if named != Some(self.architecture) {
+        if components.next().and_then(architecture) != Some(self.architecture) {
             bail!(offset, "the module is for `{triple}`, and the target is {}", self.architecture);
         }
         let foreign = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi"];

@@ -73,6 +73,7 @@ impl Generator<'_> {
         let own = &self.interface.signature;
         let can_replace = |Interface { signature: callee, variadic }: &Interface| match own.convention() {
             convention if callee.convention() != convention || callee.results() != own.results() => false,
+            _ if self.options.portable && !variadic.is_empty() => false,
             Convention::C if callee == own && variadic.is_empty() => true,
             Convention::C => {
                 let has_struct = callee.params().iter().any(|param| matches!(param, Param::Struct(_)));
@@ -139,7 +140,7 @@ impl Generator<'_> {
                 self.call_pinned(callee, &signature, &args)
             }
             // No `ref` may live across such a call.
-            Convention::C if self.choices.one_in(16) && !self.has_refs() => {
+            Convention::C if self.choices.one_in(16) && !self.has_refs() && !self.options.portable => {
                 self.b.call_returning_twice(callee, &signature, &args).to_vec()
             }
             _ => self.b.call(callee, &signature, &args).to_vec(),

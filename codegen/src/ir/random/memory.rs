@@ -254,7 +254,7 @@ impl Generator<'_> {
                 let base = self.b.thread_local(THREAD_MEMORY);
                 self.scope.regions.push(Region { base, alias_class: 3, ..self.scope.regions[0] });
             }
-            7 => {
+            7 if !self.options.portable => {
                 let address =
                     if self.choices.one_in(2) { self.b.frame_address() } else { self.b.return_address() };
                 let null = self.b.int(I64, 0);

@@ -64,6 +64,7 @@ const DATA_ALIGN: u32 = 64;
 pub struct Options {
     exceptions: bool,
     speculation: bool,
+    portable: bool,
 }
 
 impl Options {
@@ -78,6 +79,13 @@ impl Options {
     #[must_use]
     pub fn with_speculation(self, speculation: bool) -> Self {
         Self { speculation, ..self }
+    }
+
+    /// Leaves out what needs a native stack: frame and return addresses, calls that return twice, and tail calls
+    /// with variadic arguments.
+    #[must_use]
+    pub fn with_portable(self, portable: bool) -> Self {
+        Self { portable, ..self }
     }
 }
 

@@ -16,6 +16,8 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use assembler::{Assembler, Flexible, Label};
 pub(crate) use cfi::Cfi;
+#[cfg(feature = "wasm")]
+pub(crate) use switch::dense_clusters;
 pub(crate) use switch::{Comparison, JumpTable, clusters};
 
 use self::assembler::Mark;

@@ -130,12 +130,17 @@ impl<T: Target> Emitter<'_, T> {
     }
 }
 
-/// Splits sorted cases, greedily, into runs that are dense enough for a table, and single cases.
-pub(crate) fn clusters(mut cases: &[Case], subtarget: Subtarget) -> Vec<&[Case]> {
+/// The tables and single cases that a switch is made of.
+pub(crate) fn clusters(cases: &[Case], subtarget: Subtarget) -> Vec<&[Case]> {
     // A retpoline is always mispredicted, which costs more than a tree of comparisons.
     if subtarget.is_hardened(Hardening::Retpoline) {
         return cases.chunks(1).collect();
     }
+    dense_clusters(cases)
+}
+
+/// Splits sorted cases, greedily, into runs that are dense enough for a table, and single cases.
+pub(crate) fn dense_clusters(mut cases: &[Case]) -> Vec<&[Case]> {
     let mut clusters = Vec::new();
     while let Some(first) = cases.first() {
         let is_dense = |count: usize| {

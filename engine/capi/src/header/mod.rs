@@ -11,7 +11,7 @@ use fettle::ir::limits;
 use crate::convert::{Bool, Char};
 
 /// The files in the header's order, with the heading of their functions.
-const SECTIONS: [(&str, &str); 22] = [
+const SECTIONS: [(&str, &str); 23] = [
     ("enums.rs", ""),
     ("build/handles.rs", ""),
     ("error.rs", "Errors"),
@@ -29,6 +29,7 @@ const SECTIONS: [(&str, &str); 22] = [
     ("walk.rs", "Walks"),
     ("signature.rs", "Signatures"),
     ("body.rs", "Bodies"),
+    ("wasm.rs", "WebAssembly"),
     ("build/mod.rs", "Building: blocks, variables and constants"),
     ("build/arithmetic.rs", "Building: arithmetic"),
     ("build/memory.rs", "Building: memory and the stack"),

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{header, items, path};
 
 /// Each public type, with the prefixes of its functions in C, or the name of its struct.
-const TYPES: [(&str, &[&str]); 20] = [
+const TYPES: [(&str, &[&str]); 21] = [
     ("Assumption", &["assumption"]),
     ("Builder", &["build", "builder"]),
     ("Body", &["body"]),
@@ -27,6 +27,7 @@ const TYPES: [(&str, &[&str]); 20] = [
     ("StructLayout", &["layout"]),
     ("TakenExit<'_>", &["taken_exit"]),
     ("Thread", &["thread"]),
+    ("WasmModule", &["wasm_module"]),
 ];
 
 /// The methods whose counterparts follow no rule.

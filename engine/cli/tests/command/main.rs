@@ -9,6 +9,7 @@ mod progress;
 mod reduce;
 mod run;
 mod tiers;
+mod wasm;
 
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
