@@ -10,7 +10,17 @@
 #include <time.h>
 
 #define CHECKSUM_START UINT64_C(0xcbf29ce484222325)
+#define DEFAULT_ROUNDS 10
 
+#ifdef FREESTANDING
+/* In WebAssembly there is no C library but freestanding.c. These come from host.mjs. */
+_Noreturn void fail(const char *what);
+int64_t cpu_nanoseconds(void);
+void report(const char *name, uint64_t sum, int64_t started);
+
+#define require(condition, what) ((condition) ? (void)0 : fail(what))
+#define rounds(argc, argv) DEFAULT_ROUNDS
+#else
 static inline void require(int condition, const char *what) {
     if (!condition) {
         (void)fprintf(stderr, "failed: %s\n", what);
@@ -18,7 +28,22 @@ static inline void require(int condition, const char *what) {
     }
 }
 
-static inline int rounds(int argc, char **argv) { return argc > 1 ? (int)strtol(argv[1], NULL, 10) : 10; }
+static inline int rounds(int argc, char **argv) {
+    return argc > 1 ? (int)strtol(argv[1], NULL, 10) : DEFAULT_ROUNDS;
+}
+
+/* A program times itself, so that no engine's start-up or compilation counts as run time. */
+static inline int64_t cpu_nanoseconds(void) {
+    struct timespec now;
+    require(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) == 0, "clock_gettime");
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline void report(const char *name, uint64_t sum, int64_t started) {
+    (void)fprintf(stderr, "{\"run_ns\": %" PRId64 "}\n", cpu_nanoseconds() - started);
+    printf("%s %016" PRIx64 "\n", name, sum);
+}
+#endif
 
 static inline unsigned char *allocate(size_t size) {
     unsigned char *bytes = malloc(size);
@@ -33,18 +58,6 @@ static inline uint64_t checksum(uint64_t sum, const void *data, size_t size) {
         sum = (sum ^ bytes[i]) * UINT64_C(0x100000001b3);
     }
     return sum;
-}
-
-/* A program times itself, so that no engine's start-up or compilation counts as run time. */
-static inline int64_t cpu_nanoseconds(void) {
-    struct timespec now;
-    require(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) == 0, "clock_gettime");
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-static inline void report(const char *name, uint64_t sum, int64_t started) {
-    (void)fprintf(stderr, "{\"run_ns\": %" PRId64 "}\n", cpu_nanoseconds() - started);
-    printf("%s %016" PRIx64 "\n", name, sum);
 }
 
 static inline uint32_t next_random(uint64_t *state) {

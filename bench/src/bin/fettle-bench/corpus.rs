@@ -62,6 +62,21 @@ pub const PROGRAMS: [Program; 6] = [
     },
 ];
 
+/// Without the second, clang would turn the body of `calloc` into a call of `calloc`.
+const FREESTANDING: &[&str] = &["-DFREESTANDING", "-fno-builtin-calloc"];
+
+/// The features that Fettle uses too, and the same exports and names. WASI lends only its headers. The linker is
+/// told not to pad its numbers, which it otherwise does.
+const CLANG_WASM: &[&str] = &[
+    "--target=wasm32-wasi",
+    "-nostdlib",
+    "-mbulk-memory",
+    "-mnontrapping-fptoint",
+    "-fvisibility=default",
+    "-Wl,--no-entry,--export-dynamic,--allow-undefined,-z,stack-size=1048576",
+    "-Wl,--compress-relocations,--strip-all,--keep-section=name",
+];
+
 /// How far LLVM has worked on a program's IR before the engines get it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Flavour {
@@ -107,21 +122,15 @@ impl Program {
     pub fn module(&self, tools: &Tools, flavour: Flavour, architecture: Architecture) -> Result<PathBuf> {
         let output = tools.work.join(format!("{}.{}.{architecture}.ll", self.name, flavour.name()));
         self.build(tools, &output, flavour.flags(), |sources, clang| {
-            let parts = output.with_extension("parts");
-            std::fs::create_dir_all(&parts)?;
-            let mut link = command!("llvm-link-19", "-S", "-o", &output);
-            for (index, source) in sources.iter().enumerate() {
-                let (mut clang, part) = (clang(), parts.join(format!("{index}.bc")));
+            link_text(&output, sources, || {
+                let mut clang = clang();
                 clang.arg(format!("--target={architecture}-linux-gnu")).args(flavour.flags());
-                clang.args(["-c", "-emit-llvm", "-o"]).args([&part, source]);
-                run(clang)?;
-                link.arg(part);
-            }
-            run(link)?;
+                clang
+            })?;
             if flavour == Flavour::Raw {
                 run(command!("opt-19", "-passes=sroa", "-S", &output, "-o", &output))?;
             }
-            Ok(std::fs::remove_dir_all(parts)?)
+            Ok(())
         })?;
         Ok(output)
     }
@@ -145,6 +154,36 @@ impl Program {
             run(link)?;
             Ok(std::fs::remove_dir_all(parts)?)
         })?;
+        Ok(output)
+    }
+
+    /// The optimised flavour for x86-64, with its own small C library.
+    pub fn freestanding(&self, tools: &Tools) -> Result<PathBuf> {
+        let (output, library) = (tools.work.join(format!("{}.freestanding.ll", self.name)), c_library(tools));
+        let flags = [FREESTANDING, Flavour::Optimised.flags()].concat();
+        self.build(tools, &output, (&flags, std::fs::read(&library)?), |sources, clang| {
+            link_text(&output, &[sources, std::slice::from_ref(&library)].concat(), || {
+                let mut clang = clang();
+                clang.arg("--target=x86_64-linux-gnu").args(&flags);
+                clang
+            })
+        })?;
+        Ok(output)
+    }
+
+    /// The module that clang makes of the same sources.
+    pub fn clang_wasm(&self, tools: &Tools) -> Result<PathBuf> {
+        let (output, library) = (tools.work.join(format!("{}.clang.wasm", self.name)), c_library(tools));
+        self.build(
+            tools,
+            &output,
+            (FREESTANDING, CLANG_WASM, std::fs::read(&library)?),
+            |sources, clang| {
+                let mut clang = clang();
+                clang.args(FREESTANDING).args(CLANG_WASM).args(sources).arg(&library).arg("-o").arg(&output);
+                run(clang).map(drop)
+            },
+        )?;
         Ok(output)
     }
 
@@ -179,6 +218,25 @@ impl Program {
         paths.sort();
         Ok(paths)
     }
+}
+
+fn c_library(tools: &Tools) -> PathBuf {
+    tools.root.join("drivers/freestanding.c")
+}
+
+/// Compiles C files, and links them into one `.ll` file.
+fn link_text(output: &Path, sources: &[PathBuf], clang: impl Fn() -> Command) -> Result<()> {
+    let parts = output.with_extension("parts");
+    std::fs::create_dir_all(&parts)?;
+    let mut link = command!("llvm-link-19", "-S", "-o", output);
+    for (index, source) in sources.iter().enumerate() {
+        let (mut clang, part) = (clang(), parts.join(format!("{index}.bc")));
+        clang.args(["-c", "-emit-llvm", "-o"]).args([&part, source]);
+        run(clang)?;
+        link.arg(part);
+    }
+    run(link)?;
+    Ok(std::fs::remove_dir_all(parts)?)
 }
 
 /// Builds every form of every program that a section asks for, a thread to a program.

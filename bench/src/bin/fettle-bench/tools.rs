@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use crate::process::{command, run};
 
 /// What a Debian or Ubuntu system needs, beyond Rust.
-const PACKAGES: &str = "clang-19 llvm-19-dev libzstd-dev zlib1g-dev libc6-dev-arm64-cross luajit";
+const PACKAGES: &str =
+    "clang-19 llvm-19-dev libzstd-dev zlib1g-dev libc6-dev-arm64-cross luajit lld-19 wasi-libc";
 
 pub struct Tools {
     /// The directory of this crate.

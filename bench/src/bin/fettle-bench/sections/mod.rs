@@ -13,6 +13,7 @@ mod pins;
 mod speculation;
 mod targets;
 mod tiering;
+mod wasm;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -51,6 +52,8 @@ pub enum Section {
     Hardening,
     /// fettle-lua beside stock Lua and LuaJIT
     Lua,
+    /// WebAssembly modules beside clang's, in Node
+    Wasm,
 }
 
 impl Section {
@@ -70,6 +73,7 @@ impl Section {
             Self::Exceptions => exceptions::measure(tools),
             Self::Hardening => hardening::measure(tools),
             Self::Lua => lua::measure(tools),
+            Self::Wasm => wasm::measure(tools),
         }
     }
 }
