@@ -24,7 +24,9 @@ const SHAPES: [(&str, Shape); 3] = [
         [at + 1, if at <= last / 2 { last - at - 1 } else { last - at }]
     }),
 ];
-const BLOCK_COUNTS: [u32; 2] = [10_000, 100_000];
+
+/// Each tier with its two numbers of blocks. Those of the optimising tier are within its limit.
+const TIERS: [(&str, [u32; 2]); 2] = [("fast", [10_000, 100_000]), ("opt", [4_000, 40_000])];
 
 pub fn measure(tools: &Tools) -> Result<Report> {
     let (mut report, mut rows) = (Report::default(), Vec::new());
@@ -73,26 +75,35 @@ fn in_node(tools: &Tools, module: &Path) -> Result<Outcome> {
 
 fn growth(tools: &Tools, report: &mut Report) -> Result<()> {
     let mut rows = Vec::new();
-    for (name, shape) in SHAPES {
-        let samples = Samples::interleaved(tools.rounds, &BLOCK_COUNTS, |&count| {
-            let file = tools.work.join("shape.fet");
-            std::fs::write(&file, function(shape, count)?)?;
-            let mut fettle =
-                command!(&tools.fettle, "compile", &file, "--target", "wasm32", "--tier", "fast");
-            fettle.args(["--emit", "none", "--stats", "-"]);
-            let figures = serde_json::from_str(&run(fettle)?.output)?;
-            Ok(Outcome { figures, ..Outcome::default() })
-        })?;
-        let (small, large) = (samples[0].figure("compile_ns")?, samples[1].figure("compile_ns")?);
-        report.ratio(
-            &format!("Compile time for ten times the {name}"),
-            &(&large / &small),
-            Aim::AtMost(15.0),
-        );
-        rows.push(vec![name.to_owned(), duration(&small), duration(&large)]);
+    for (tier, counts) in TIERS {
+        for (name, shape) in SHAPES {
+            let samples = Samples::interleaved(tools.rounds, &counts, |&count| {
+                let file = tools.work.join("shape.fet");
+                std::fs::write(&file, function(shape, count)?)?;
+                run(command!(
+                    &tools.fettle,
+                    "compile",
+                    &file,
+                    "--target",
+                    "wasm32",
+                    "--tier",
+                    tier,
+                    "--emit",
+                    "none"
+                ))
+            })?;
+            let (small, large) = (samples[0].figure("cpu_ns")?, samples[1].figure("cpu_ns")?);
+            let what = format!("Compile time for ten times the {name}, {tier}");
+            report.ratio(&what, &(&large / &small), Aim::AtMost(15.0));
+            rows.push(vec![
+                format!("{name}, {tier}"),
+                number(counts[0].into()),
+                duration(&small),
+                duration(&large),
+            ]);
+        }
     }
-    let [small, large] = BLOCK_COUNTS.map(|count| format!("{} blocks", number(count.into())));
-    report.table(&["Compile time", &small, &large], &rows);
+    report.table(&["Input", "Blocks", "Compile time", "For ten times as many"], &rows);
     Ok(())
 }
 
