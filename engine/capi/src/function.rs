@@ -43,7 +43,7 @@ functions! {
     }
 
     /// Adds to the module a function that enters the present body through its `fettle_build_entry` with this number.
-    /// It takes this function's parameters and then the entry's.
+    /// It takes this function's parameters and then the entry's. A missing body is asked for on this thread.
     ///
     /// It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
     /// shares the body's exits, caches, assumptions and embedded references, and callbacks get this function. So this

@@ -58,6 +58,17 @@ fn an_entry_joins_a_loop_and_shares_the_body_s_exits() {
 }
 
 #[test]
+fn an_entry_of_a_lazy_function_asks_for_its_body() {
+    let handlers = Handlers { body: Some(Arc::new(|_| summing())), ..Handlers::default() };
+    for module in handlers.modules() {
+        let f = module.declare("f", unary()).unwrap();
+        let entry = f.define_entry(5, "f at loop").unwrap();
+        let enter: Entered = unsafe { entry.cast() };
+        assert_eq!((enter(10, 8, 100.0), f.tier()), (117, None));
+    }
+}
+
+#[test]
 fn an_entry_moves_up_by_itself_and_keeps_its_body_after_a_replacement() {
     let module = module_with(tiering_at_once());
     let f = module.declare_replaceable("f", unary()).unwrap();
