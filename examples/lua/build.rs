@@ -13,6 +13,9 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut base = cc::Build::new();
     base.opt_level(2).define("LUA_USE_LINUX", None).define("LUA_COMPAT_5_3", None);
+    if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some() {
+        base.define("LUAI_ASSERT", None);
+    }
     base.include(&out).include("include").include(&lua).cargo_metadata(false);
 
     let (hooked, plain): (Vec<_>, Vec<_>) =

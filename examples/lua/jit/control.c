@@ -5,8 +5,10 @@
 
 #include "jit.h"
 
-#define DEFAULT_HOT 1000
-#define MAX_HOT 1000000000
+// Interpreting so many turns of a small loop takes about as long as compiling it.
+#define DEFAULT_HOT 10000
+#define MAX_WARM 100
+#define MAX_HOT 100000000
 
 static Settings settings = {.mode = FETTLE_LUA_ON};
 
@@ -14,7 +16,7 @@ static void read_environment(void) {
     const char *text = getenv("FETTLE_LUA_HOT");
     const long hot = text ? strtol(text, NULL, 10) : 0;
     settings.hot = hot >= 1 && hot <= MAX_HOT ? (int)hot : DEFAULT_HOT;
-    settings.warm = settings.hot / 10 + 1;
+    settings.warm = settings.hot / 10 < MAX_WARM ? settings.hot / 10 + 1 : MAX_WARM;
 }
 
 const Settings *luaJ_settings(void) {

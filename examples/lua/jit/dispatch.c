@@ -4,6 +4,10 @@
 // too, and the interpreter takes over all their frames. So recursion needs no more C stack than a fixed budget.
 #include "jit.h"
 
+// The compiler needs C stack of its own, which a host may not have left near Lua's limit.
+#define MAX_C_CALLS_TO_COMPILE 100
+#define ENTRY_PATIENCE 4
+
 // Lua lets C calls nest 200 deep, and each level has a budget of its own, so only the first few are generous.
 static intptr_t native_stack_budget(const lua_State *L) {
     return getCcalls(L) < 8 ? 8192 : 512;
@@ -36,18 +40,27 @@ static bool warm_up(lua_State *L, Routine *routine, bool is_first_run) {
     return settings->mode != FETTLE_LUA_OFF && luaJ_profile(L, routine);
 }
 
-// The code for a frame that is at the start of its function or of a loop, if it is time to have some.
-static Code code_at(Routine *routine, int pc) {
+// Gives the code for a frame that is at the start of its function or of a loop, if it is time to have some.
+// Otherwise says whether the frame is to record.
+static Code code_at(lua_State *L, Routine *routine, int pc, bool *records) {
     Profile *profile = routine->profile;
-    if (!profile->current && (profile->warmup-- > 0 || !luaJ_start_version(profile))) return NULL;
-    return pc == 0 ? routine->code : luaJ_enter_loop(profile, pc);
+    Loop *loop = profile->sites[pc].loop;
+    if (profile->current && (pc == 0 || loop->entry)) return pc == 0 ? routine->code : loop->entry;
+    const int warm = luaJ_settings()->warm;
+    if (pc > 0 && loop->visits < INT_MAX) loop->visits++;
+    *records = profile->warmup > 0 || (pc > 0 && loop->visits <= warm);
+    if (profile->warmup > 0) profile->warmup--;
+    if (*records || getCcalls(L) > MAX_C_CALLS_TO_COMPILE) return NULL;
+    if (!profile->current && !luaJ_compile_function(profile)) return NULL;
+    if (pc == 0) return routine->code;
+    // A loop that is only passed through after an exit or a yield does not earn an entry at once.
+    return loop->visits > ENTRY_PATIENCE * warm ? luaJ_compile_loop(profile, pc) : NULL;
 }
 
 Outcome luaJ_attend(lua_State *L, CallInfo *ci) {
     Routine *routine = running_routine(ci);
     const int pc = (int)(ci->u.l.savedpc - routine->proto.code);
-    // A tail call leaves the bit of the function before.
-    if (pc == 0) ci->callstatus &= ~CIST_RECORDING;
+
     const bool is_first_run = !routine->has_run;
     if (is_first_run) luaJ_count(FUNCTIONS_RUN);
     routine->has_run = true;
@@ -57,9 +70,10 @@ Outcome luaJ_attend(lua_State *L, CallInfo *ci) {
     }
 
     if (pc == 0 || routine->profile->sites[pc].loop) {
-        const Code code = code_at(routine, pc);
+        bool records = false;
+        const Code code = code_at(L, routine, pc, &records);
         if (code) return run(L, ci, code);
-        ci->callstatus |= CIST_RECORDING;
+        ci->callstatus = records ? ci->callstatus | CIST_RECORDING : ci->callstatus & ~CIST_RECORDING;
     }
     return interpret(L, ci, pc);
 }

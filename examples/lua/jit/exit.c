@@ -48,7 +48,8 @@ static void learn(lua_State *L, Version *version, const Exit *exit, uint64_t cou
     if (exit->is_instructions_own && site->revision == exit->revision && count >= UNEXPLAINED_EXITS) {
         site->feedback.needs_slow_path = true;
     }
-    if (--version->exits_left == 0 && version == version->profile->current) luaJ_retire_version(version->profile);
+    if (--version->exits_left == 0 && version->generation == version->profile->generation)
+        luaJ_retire_version(version->profile);
 }
 
 bool luaJ_take_exit(void *unused, const fettle_function *function, const fettle_taken_exit *taken) {

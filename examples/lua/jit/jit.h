@@ -121,9 +121,10 @@ typedef struct {
 
 // The target of a backward jump.
 typedef struct {
-    // The current version's code from here on.
+    // The current version that can be entered here, and once that is compiled, its code from here on.
+    Version *version;
     Code entry;
-    bool is_in_version;
+    // By the interpreter, since the function's last version was retired.
     int visits;
     Kinds locals[];
 } Loop;
@@ -213,7 +214,7 @@ typedef struct Frame {
     // The function's slot, counted from that of the version's own function.
     int func;
     int wanted;
-    // The rest is the translator's.
+    // The rest means something only while the version is translated.
     struct Frame *next;
     struct Label **labels;
     // The last instruction that this pass has come to.
@@ -251,17 +252,20 @@ struct Version {
     char chunk[LUA_IDSIZE];
     char name[LUA_IDSIZE + 40];
     fettle_function *function;
+    int generation;
+    // It is only for loops that had not run when the function's current version was made.
+    bool is_supplement;
     bool has_body;
     fettle_function **entries;
     int entry_count;
     Exit *exits;
     int64_t exits_left;
-    Arena *arena;
+    Arena *frames, *exit_slots;
 };
 
-// Each of these gives false or null if the engine cannot compile. The function is then interpreted for good.
-bool luaJ_start_version(Profile *profile);
-Code luaJ_enter_loop(Profile *profile, int pc);
+// Each gives null if the engine cannot compile. The function is then interpreted for good.
+Code luaJ_compile_function(Profile *profile);
+Code luaJ_compile_loop(Profile *profile, int pc);
 
 // Sends later calls to the interpreter, to record for a while.
 void luaJ_retire_version(Profile *profile);
@@ -289,6 +293,7 @@ bool luaJ_must_exit(lua_State *L, CallInfo *ci, const Instruction *pc);
 
 // Executes all of the instruction before `savedpc`. Gives whether it jumps, or if it ends the call an `Outcome`.
 typedef int (*SlowPath)(lua_State *L, CallInfo *ci, Instruction i);
+// Null for `OP_CALL`, and for instructions that need none.
 SlowPath luaJ_slow_path(OpCode op);
 
 // hooks/interpreter.c lends these, which lvm.c keeps to itself.
@@ -302,7 +307,7 @@ typedef struct {
     fettle_lua_mode mode;
     // The fuel of a new function.
     int hot;
-    // The calls and turns that are recorded, the visits that earn a loop an entry, and the exits that end a version.
+    // The calls and turns that are recorded, and the exits that end a first version.
     int warm;
 } Settings;
 

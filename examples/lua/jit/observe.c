@@ -1,7 +1,7 @@
 // Records what instructions meet. It repeats their lookups, and calls no metamethod.
 #include <string.h>
 
-#include "jit.h"
+#include "operands.h"
 
 static Kinds kind_of(const TValue *value) {
     return ttisnil(value) ? KIND(LUA_VNIL) : KIND(rawtt(value));
@@ -91,7 +91,7 @@ static void observe_operands(Feedback *feedback, const Proto *p, StkId base, Ins
     const OpCode op = GET_OPCODE(i);
     const bool is_run = op == OP_CALL || op == OP_TAILCALL || (op >= OP_FORLOOP && op <= OP_TFORLOOP);
     const int a = GETARG_A(i);
-    const int registers[] = {a, is_run ? a + 1 : GETARG_B(i), is_run ? a + 2 : GETARG_C(i)};
+    const int registers[] = {a, is_run ? a + 1 : getarg(i, POS_B, SIZE_B), is_run ? a + 2 : getarg(i, POS_C, SIZE_C)};
     for (int n = 0; n < 3; n++) {
         // A field that is no register gives the kinds of some other value, which nobody asks for.
         if (registers[n] < p->maxstacksize) feedback->operands[n] |= kind_of(s2v(base + registers[n]));
@@ -99,13 +99,7 @@ static void observe_operands(Feedback *feedback, const Proto *p, StkId base, Ins
 }
 
 static void observe_effect(lua_State *L, CallInfo *ci, Feedback *feedback, Instruction i) {
-    const LClosure *closure = ci_func(ci);
-    const TValue *k = closure->p->k;
-    StkId base = ci->func.p + 1;
     TValue integer;
-#define R(field) s2v(base + GETARG_##field(i))
-#define K(field) (k + GETARG_##field(i))
-#define UPVALUE(field) closure->upvals[GETARG_##field(i)]->v.p
     switch (GET_OPCODE(i)) {
     case OP_GETUPVAL: feedback->value |= kind_of(UPVALUE(B)); break;
     case OP_GETTABUP:
@@ -114,7 +108,7 @@ static void observe_effect(lua_State *L, CallInfo *ci, Feedback *feedback, Instr
         break;
     case OP_GETTABLE: observe_get(L, feedback, R(B), R(C)); break;
     case OP_GETFIELD: observe_get(L, feedback, R(B), K(C)); break;
-    case OP_SELF: observe_get(L, feedback, R(B), GETARG_k(i) ? K(C) : R(C)); break;
+    case OP_SELF: observe_get(L, feedback, R(B), RKC); break;
     case OP_GETI:
         setivalue(&integer, GETARG_C(i));
         observe_get(L, feedback, R(B), &integer);
@@ -131,17 +125,14 @@ static void observe_effect(lua_State *L, CallInfo *ci, Feedback *feedback, Instr
         break;
     case OP_LEN: feedback->needs_slow_path |= has_metamethod(L, R(B), TM_LEN); break;
     case OP_EQ: feedback->needs_slow_path |= has_metamethod(L, R(A), TM_EQ) || has_metamethod(L, R(B), TM_EQ); break;
-    case OP_CLOSE: feedback->needs_slow_path |= has_something_to_close(L, base + GETARG_A(i)); break;
-    case OP_RETURN: feedback->needs_slow_path |= has_something_to_close(L, base); break;
-    case OP_TFORPREP: feedback->needs_slow_path |= !ttisnil(s2v(base + GETARG_A(i) + 3)); break;
+    case OP_CLOSE: feedback->needs_slow_path |= has_something_to_close(L, RA); break;
+    case OP_RETURN: feedback->needs_slow_path |= has_something_to_close(L, BASE); break;
+    case OP_TFORPREP: feedback->needs_slow_path |= !ttisnil(s2v(RA + 3)); break;
     case OP_CALL:
     case OP_TAILCALL:
     case OP_TFORCALL: observe_callee(L, &feedback->targets, R(A)); break;
     default: break;
     }
-#undef R
-#undef K
-#undef UPVALUE
 }
 
 static void observe_site(lua_State *L, CallInfo *ci, Profile *profile, int pc) {

@@ -4,14 +4,7 @@
 // code that finishes an instruction after a yield all go by them.
 #define LUA_CORE
 
-#include "jit.h"
-
-#define BASE (ci->func.p + 1)
-#define RA (BASE + GETARG_A(i))
-#define R(field) s2v(BASE + GETARG_##field(i))
-#define K(field) (ci_func(ci)->p->k + GETARG_##field(i))
-#define RKC (GETARG_k(i) ? K(C) : R(C))
-#define UPVALUE(field) (ci_func(ci)->upvals[GETARG_##field(i)]->v.p)
+#include "operands.h"
 
 static void protect_frame(lua_State *L, const CallInfo *ci) {
     L->top.p = ci->top.p;
@@ -244,7 +237,8 @@ static int return_values(lua_State *L, CallInfo *ci, Instruction i) {
 
 SlowPath luaJ_slow_path(OpCode op) {
     if (luaJ_is_binary(op)) return binary;
-    if (testTMode(op)) return compare;
+    if (op >= OP_EQ && op <= OP_GEI) return compare;
+    if ((op >= OP_GETTABUP && op <= OP_SETFIELD) || op == OP_SELF) return access_table;
     switch (op) {
     case OP_NEWTABLE: return new_table;
     case OP_SETLIST: return set_list;
@@ -263,6 +257,6 @@ SlowPath luaJ_slow_path(OpCode op) {
     case OP_VARARG: return get_varargs;
     case OP_TAILCALL: return tail_call;
     case OP_RETURN: return return_values;
-    default: return access_table;
+    default: return NULL;
     }
 }

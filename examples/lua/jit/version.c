@@ -69,7 +69,9 @@ static void name_version(Version *version) {
     chunk[0] = '?';
     if (p->source) luaO_chunkid(chunk, getstr(p->source), tsslen(p->source));
     // A chunk's name need not be UTF-8.
-    for (char *c = chunk; *c; c++) *c = *c >= ' ' && *c <= '~' ? *c : '?';
+    for (char *c = chunk; *c; c++) {
+        if (*c < ' ' || *c > '~') *c = '?';
+    }
     snprintf(version->name, sizeof version->name, "%s:%d#%" PRIu64, chunk, p->linedefined, ++serial);
 }
 
@@ -89,26 +91,24 @@ static Version *declare_version(Profile *profile) {
     }
     fettle_function_set_user_data(version->function, version);
     fettle_function_set_fallback(version->function, (fettle_code)cannot_compile);
-    return version;
-}
-
-static int64_t patience(const Profile *profile) {
-    return (int64_t)luaJ_settings()->warm << (profile->generation < MAX_PATIENCE ? profile->generation : MAX_PATIENCE);
-}
-
-bool luaJ_start_version(Profile *profile) {
-    Version *version = declare_version(profile);
-    if (!version) {
-        luaJ_count(FAILURES);
-        give_up(profile);
-        return false;
-    }
     luaJ_count(VERSIONS);
-    version->exits_left = patience(profile);
+    version->generation = profile->generation;
+    const int doublings = profile->generation < MAX_PATIENCE ? profile->generation : MAX_PATIENCE;
+    version->exits_left = (int64_t)luaJ_settings()->warm << doublings;
     version->older = profile->versions;
-    profile->current = profile->versions = version;
-    routine_of(profile->proto)->code = (Code)fettle_function_address(version->function);
-    return true;
+    return profile->versions = version;
+}
+
+static Code fail(Profile *profile) {
+    luaJ_count(FAILURES);
+    give_up(profile);
+    return NULL;
+}
+
+Code luaJ_compile_function(Profile *profile) {
+    profile->current = declare_version(profile);
+    if (!profile->current) return fail(profile);
+    return routine_of(profile->proto)->code = (Code)fettle_function_address(profile->current->function);
 }
 
 void luaJ_retire_version(Profile *profile) {
@@ -120,13 +120,14 @@ void luaJ_retire_version(Profile *profile) {
         Loop *loop = profile->sites[pc].loop;
         if (!loop) continue;
         loop->entry = NULL;
-        loop->is_in_version = false;
+        loop->version = NULL;
         loop->visits = 0;
     }
 }
 
 static Code compile_entry(Version *version, int pc) {
-    fettle_function **entries = realloc((void *)version->entries, (version->entry_count + 1) * sizeof *entries);
+    fettle_function **entries =
+        (fettle_function **)realloc((void *)version->entries, (version->entry_count + 1) * sizeof *entries);
     if (!entries) return NULL;
     version->entries = entries;
     char name[sizeof version->name + 32];
@@ -139,23 +140,17 @@ static Code compile_entry(Version *version, int pc) {
     return fettle_function_compile(entry, FETTLE_TIER_FAST) ? (Code)fettle_function_address(entry) : NULL;
 }
 
-Code luaJ_enter_loop(Profile *profile, int pc) {
-    Version *version = profile->current;
+Code luaJ_compile_loop(Profile *profile, int pc) {
     Loop *loop = profile->sites[pc].loop;
-    if (loop->entry || loop->visits++ < patience(profile)) return loop->entry;
-    if (version->has_body && !loop->is_in_version) {
-        // The loop had not run when the version was made.
-        luaJ_retire_version(profile);
-        return NULL;
+    Version *version = loop->version ? loop->version : profile->current;
+    // To translate the whole function again would take quadratic time for a script that is a row of loops.
+    if (!loop->version && version->has_body) {
+        version = declare_version(profile);
+        if (!version) return fail(profile);
+        version->is_supplement = true;
     }
-    if (version->has_body || fettle_function_define(version->function, supply_body(NULL, version->function))) {
-        loop->entry = compile_entry(version, pc);
-    }
-    if (!loop->entry) {
-        luaJ_count(FAILURES);
-        give_up(profile);
-    }
-    return loop->entry;
+    loop->entry = compile_entry(version, pc);
+    return loop->entry ? loop->entry : fail(profile);
 }
 
 void luaJ_free_arena(Arena *arena) {
@@ -178,7 +173,8 @@ void luaJ_free_versions(Profile *profile) {
         remove_function(version->function);
         free((void *)version->entries);
         free(version->exits);
-        luaJ_free_arena(version->arena);
+        luaJ_free_arena(version->frames);
+        luaJ_free_arena(version->exit_slots);
         free(version);
     }
 }

@@ -19,21 +19,38 @@ fettle_value luaJ_as_float(Translator *t, LuaValue *value, bool is_exact) {
     return EMIT(select, is_float, EMIT(bitcast, FETTLE_F64, bits), converted);
 }
 
+// Requires an integer, or a float that has the value of one.
+static fettle_value as_integer(Translator *t, LuaValue *value) {
+    if (!(value->expected & KIND(FLOAT))) return luaJ_narrow(t, value, INTEGER);
+    luaJ_handle_only(t, value, NUMBER_KINDS);
+    const fettle_value bits = luaJ_bits(t, value), number = EMIT(bitcast, FETTLE_F64, bits);
+    const fettle_block done = new_block(t);
+    const fettle_value integer = parameter(t, done, FETTLE_I64);
+    leave_if(t, luaJ_has_tag(t, value, INTEGER), passing(t, done, bits));
+    luaJ_require(t, luaJ_has_tag(t, value, FLOAT));
+    luaJ_require(t, EMIT(fcmp, FETTLE_FCMP_LT, number, EMIT(f64, 0x1p63)));
+    const fettle_value truncated = EMIT(float_to_sint, FETTLE_I64, number);
+    luaJ_require(t, EMIT(fcmp, FETTLE_FCMP_EQ, EMIT(sint_to_float, FETTLE_F64, truncated), number));
+    EMIT(jump, passing(t, done, truncated));
+    switch_to(t, done);
+    return integer;
+}
+
 // Each ends the instruction, given both operands as integers or both as floats.
 typedef void (*Finish)(Translator *t, Instruction i, fettle_value left, fettle_value right);
 
-// Builds a path for each of the two that the operands may come to.
+// Builds a path for each of the two that the operands may come to. With one alone, they are converted to it.
 static void on_numbers(Translator *t, Instruction i, LuaValue *left, LuaValue *right, Finish integers, Finish floats) {
     if (!may_be(left, NUMBER_KINDS) || !may_be(right, NUMBER_KINDS)) {
         luaJ_take_slow_path(t);
         return;
     }
+    if (!floats || (integers && !may_be(left, KIND(FLOAT)) && !may_be(right, KIND(FLOAT)))) {
+        const fettle_value first = as_integer(t, left);
+        integers(t, i, first, as_integer(t, right));
+        return;
+    }
     if (integers && may_be(left, KIND(INTEGER)) && may_be(right, KIND(INTEGER))) {
-        if (!floats || (!may_be(left, KIND(FLOAT)) && !may_be(right, KIND(FLOAT)))) {
-            const fettle_value first = luaJ_narrow(t, left, INTEGER);
-            integers(t, i, first, luaJ_narrow(t, right, INTEGER));
-            return;
-        }
         const State state = t->state;
         const fettle_block others = new_block(t);
         leave_unless(t, luaJ_has_tag(t, left, INTEGER), others);
@@ -43,10 +60,7 @@ static void on_numbers(Translator *t, Instruction i, LuaValue *left, LuaValue *r
         switch_to(t, others);
         t->state = state;
     }
-    if (!floats) {
-        luaJ_take_slow_path(t);
-        return;
-    }
+
     const bool is_exact = testTMode(GET_OPCODE(i));
     const fettle_value first = luaJ_as_float(t, left, is_exact);
     floats(t, i, first, luaJ_as_float(t, right, is_exact));

@@ -12,6 +12,17 @@
 
 // --- Inlining ---------------------------------------------------------------------------------------------------
 
+// This spares a pass for most of the callees that would be refused.
+static bool has_needed_lua(const Profile *callee) {
+    for (int pc = 0; pc < callee->site_count; pc++) {
+        const Feedback *seen = &callee->sites[pc].feedback;
+        const OpCode op = GET_OPCODE(callee->proto->code[pc]);
+        const bool allocates = op == OP_NEWTABLE || op == OP_CONCAT || op == OP_CLOSURE;
+        if (seen->has_run && (allocates || seen->needs_slow_path)) return true;
+    }
+    return false;
+}
+
 static bool fits_in_line(const Translator *t, const Profile *callee, int func) {
     const Proto *p = callee->proto;
     int depth = 0;
@@ -20,7 +31,7 @@ static bool fits_in_line(const Translator *t, const Profile *callee, int func) {
     }
     return depth <= MAX_INLINED_DEPTH && !p->is_vararg && callee->sites[0].feedback.has_run &&
            p->sizecode <= MAX_CALLEE_SIZE && t->inlined_size + p->sizecode <= MAX_INLINED_SIZE &&
-           func + 1 + p->maxstacksize <= MAX_SLOTS;
+           func + 1 + p->maxstacksize <= MAX_SLOTS && !has_needed_lua(callee);
 }
 
 // The same in every pass. Null if the callee cannot be inlined here.
@@ -58,26 +69,33 @@ static void inline_call(Translator *t, Frame *frame, const Call *call) {
     t->bailout = bailout;
 }
 
-// Inlines the callees that it can. Gives whether any other may come.
-static bool inline_callees(Translator *t, Call *call) {
+// The constants of a prototype may be swept before it is.
+static bool is_collected(const Profile *profile) {
+    return !profile->proto || isdead(profile->global, profile->proto);
+}
+
+// Inlines the callees that it can, and gives whether those are all that have come.
+static bool inline_all_callees(Translator *t, Call *call) {
     const Targets *targets = &feedback(t)->targets;
     if (call->values[0].expected != KIND(LUA_FUNCTION) || targets->had_others || feedback(t)->needs_slow_path)
-        return true;
-    bool has_others = !targets->callees[0];
+        return false;
+    bool has_all = targets->callees[0] != NULL;
     for (int n = 0; n < MAX_CALLEES && targets->callees[n]; n++) {
-        if (!targets->callees[n]->proto) continue;
+        if (is_collected(targets->callees[n])) continue;
         Frame *frame = inlined_frame(t, targets->callees[n], call);
-        has_others |= !frame;
+        has_all &= frame != NULL;
         if (!frame) continue;
         const fettle_value p = LOAD(OBJECTS, luaJ_narrow(t, &call->values[0], LUA_FUNCTION), LClosure, p);
         const State state = t->state;
         const fettle_block other = new_block(t);
         leave_unless(t, COMPARE(EQ, LOAD(OBJECTS, p, Routine, profile), ADDRESS(frame->profile)), other);
         inline_call(t, frame, call);
+        if (frame->is_refused) t->inlined_size -= frame->profile->site_count;
+        has_all &= !frame->is_refused;
         switch_to(t, other);
         t->state = state;
     }
-    return has_others;
+    return has_all;
 }
 
 void luaJ_deliver(Translator *t, int func, int wanted, const LuaValue *results, int count) {
@@ -156,7 +174,7 @@ void luaJ_translate_call(Translator *t, Instruction i) {
     if (call.argument_count >= 0 && luaJ_translate_library_call(t, &call)) return;
     // A tail call replaces its caller's frame, so an exit could not make the frames that Lua would have.
     const bool may_inline = call.argument_count >= 0 && GET_OPCODE(i) != OP_TAILCALL;
-    if (may_inline && !inline_callees(t, &call)) EMIT(jump, luaJ_bailout(t));
+    if (may_inline && inline_all_callees(t, &call)) EMIT(jump, luaJ_bailout(t));
     else luaJ_take_slow_path(t);
 }
 

@@ -16,10 +16,6 @@ static fettle_value is_identical(Translator *t, const LuaValue *known, const Lua
     return EMIT(and, has_tag, COMPARE(EQ, known->bits, luaJ_bits(t, other)));
 }
 
-static bool is_only(const LuaValue *value, Kinds kinds) {
-    return value->expected && !(value->expected & ~kinds);
-}
-
 // Gives whether `one` has a tag that lets its bits decide, with what it then requires of `other`.
 static bool compare_bits(Translator *t, Instruction i, LuaValue *one, LuaValue *other) {
     const int tag = luaJ_only_tag(one->expected);
@@ -79,7 +75,6 @@ void luaJ_translate_truth(Translator *t, Instruction i) {
         return;
     }
     const fettle_value tag = EMIT(select, is_true(t, &value), I8(FALSE), I8(TRUE));
-    luaJ_set_result(t, i, luaJ_typed(FALSE, I64(0)));
     const int slot = slot_of(t, GETARG_A(i));
     STORE(STACK, luaJ_slot_address(t, slot), TValue, tt_, tag);
     t->state.slots[slot] = (Slot){UNKNOWN, IN_MEMORY};

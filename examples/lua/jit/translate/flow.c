@@ -4,7 +4,7 @@
 #include "ir.h"
 
 // Labels may widen one another for as many passes as there are slots. After this many, they assume nothing.
-#define PRECISE_PASSES 8
+#define PRECISE_PASSES 16
 
 // --- Exits ------------------------------------------------------------------------------------------------------
 
@@ -29,11 +29,7 @@ void luaJ_exit(Translator *t, int pc, bool is_instructions_own) {
         values[count] = luaJ_variable(t, slot, state.tag);
     }
     EMIT(exit, t->exit_count, values, 1 + count);
-    if (t->is_void) {
-        add_exit(t);
-        return;
-    }
-    Saved *kept = luaJ_allocate(t, &t->version->arena, count * sizeof(Saved));
+    Saved *kept = luaJ_allocate(t, &t->version->exit_slots, count * sizeof(Saved));
     for (int n = 0; n < count; n++) kept[n] = saved[n];
     *add_exit(t) = (Exit){t->frame, pc, t->frame->profile->sites[pc].revision, is_instructions_own, count, kept};
 }
@@ -132,11 +128,12 @@ void luaJ_finish_instruction(Translator *t, const State *before) {
     const Bailout bailout = t->bailout;
     if (!bailout.block.id) return;
     const int next = luaJ_next_pc(proto(t), t->pc);
-    if (bailout.is_slow_path) {
+    const OpCode op = GET_OPCODE(proto(t)->code[t->pc]);
+    if (bailout.is_slow_path && (op == OP_CALL || luaJ_slow_path(op))) {
         if (is_reachable(t)) luaJ_jump(t, next);
         switch_to(t, bailout.block);
         t->state = *before;
-        if (GET_OPCODE(proto(t)->code[t->pc]) == OP_CALL) luaJ_call_any(t);
+        if (op == OP_CALL) luaJ_call_any(t);
         else call_slow_path(t);
         return;
     }
@@ -193,7 +190,7 @@ static bool widen_label(const Translator *t, Label *label, int first_guarded) {
         const Slot actual = t->state.slots[slot];
         if (assumed->tag == UNKNOWN) continue;
         const bool agrees = actual.tag == assumed->tag || (actual.tag == UNKNOWN && slot >= first_guarded);
-        if (!agrees || (t->pass > PRECISE_PASSES && !holds_a_closure(t, slot))) {
+        if (!agrees || (t->widening_passes > PRECISE_PASSES && !holds_a_closure(t, slot))) {
             *assumed = (Slot){UNKNOWN, IN_MEMORY};
             has_changed = true;
         } else if (actual.place == IN_VARIABLE && assumed->place != IN_VARIABLE) {
@@ -225,7 +222,7 @@ void luaJ_jump(Translator *t, int pc) {
     const bool is_new = !t->frame->labels[pc];
     Label *label = label_at(t, pc);
     // Earlier edges, or the code after the label, were made for what it assumed before.
-    if (widen_label(t, label, site->loop ? slot_of(t, 0) : MAX_SLOTS) && !is_new) t->is_void = true;
+    if (widen_label(t, label, site->loop ? slot_of(t, 0) : MAX_SLOTS) && !is_new) t->is_void = t->has_widened = true;
     if (is_new && pc <= t->frame->progress) t->is_void = true;
 
     check_tags(t, label, pc);

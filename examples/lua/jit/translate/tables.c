@@ -153,7 +153,7 @@ static LuaValue present(Translator *t, fettle_value slot) {
 
 static LuaValue get(Translator *t, LuaValue *object, const Key *key) {
     const Access *access = &feedback(t)->access;
-    const bool is_string = object->expected && !(object->expected & ~STRING_KINDS);
+    const bool is_string = is_only(object, STRING_KINDS);
     fettle_value table;
     if (is_string) {
         luaJ_require(t, luaJ_has_type(t, object, LUA_TSTRING));

@@ -15,7 +15,7 @@ void *luaJ_allocate(Translator *t, Arena **arena, size_t size) {
 Frame *luaJ_new_frame(Translator *t, Frame frame) {
     frame.labels = (Label **)luaJ_allocate(t, &t->scratch, frame.profile->site_count * sizeof(Label *));
     frame.next = t->frames;
-    t->frames = luaJ_allocate(t, &t->version->arena, sizeof(Frame));
+    t->frames = luaJ_allocate(t, &t->version->frames, sizeof(Frame));
     *t->frames = frame;
     return t->frames;
 }
@@ -32,8 +32,7 @@ static void translate_load(Translator *t, Instruction i) {
     case OP_LOADTRUE: value = luaJ_typed(TRUE, I64(0)); break;
     case OP_GETUPVAL:
         value = luaJ_upvalue(t, GETARG_B(i), feedback(t)->value);
-        // It has no slow path, and needs none: a second tag is always news.
-        t->bailout.is_slow_path = false;
+
         luaJ_speculate(t, &value);
         break;
     default: value = luaJ_typed(FALSE, I64(0)); break;
@@ -156,7 +155,8 @@ static void add_loop_entries(Translator *t) {
     for (int pc = 1; pc < profile->site_count; pc++) {
         const Site *site = &profile->sites[pc];
         if (!site->loop || !(site->feedback.has_run || t->compiles_everything)) continue;
-        site->loop->is_in_version = true;
+        if (site->loop->version && site->loop->version != t->version) continue;
+        site->loop->version = t->version;
         const fettle_block entered = EMIT(entry, pc, NULL, 0), called = fettle_builder_current_block(t->builder);
         switch_to(t, entered);
         luaJ_jump(t, pc);
@@ -185,7 +185,10 @@ static void translate_pass(Translator *t, Frame *root) {
     fettle_signature_free(signature);
     fettle_builder_set_source_file(t->builder, t->version->chunk);
     t->pass++;
-    t->is_void = false;
+    t->widening_passes += t->has_widened;
+    t->is_void = t->has_widened = false;
+    luaJ_free_arena(t->version->exit_slots);
+    t->version->exit_slots = NULL;
     t->exit_count = 0;
     t->L = fettle_builder_param(t->builder, 0);
     t->ci = fettle_builder_param(t->builder, 1);
@@ -196,7 +199,8 @@ static void translate_pass(Translator *t, Frame *root) {
     root->progress = -1;
     begin_call(t);
     add_loop_entries(t);
-    leave_if_hooked(t);
+    if (t->version->is_supplement) fettle_build_unreachable(t->builder);
+    else leave_if_hooked(t);
     luaJ_translate_frame(t, root);
 }
 

@@ -72,8 +72,8 @@ typedef enum {
 
 // A value of known tag has `bits`, an `f64` for a float. Any other is the `TValue` at `base + offset`.
 typedef struct {
-    int tag;
     fettle_value bits, base;
+    int tag;
     int offset;
     bool is_in_table;
     // The slot that it was read from, or 0.
@@ -98,8 +98,8 @@ typedef struct {
     int inlined_size;
     int exit_count, exit_capacity;
 
-    int pass;
-    bool is_void;
+    int pass, widening_passes;
+    bool is_void, has_widened;
     fettle_builder *builder;
     fettle_value L, ci;
     // The address of slot 0.
@@ -214,6 +214,10 @@ void luaJ_require_nothing_to_close(Translator *t, int slot);
 
 static inline bool may_be(const LuaValue *value, Kinds kinds) {
     return value->expected == 0 || (value->expected & kinds);
+}
+
+static inline bool is_only(const LuaValue *value, Kinds kinds) {
+    return value->expected && !(value->expected & ~kinds);
 }
 
 // Requires a number. With `is_exact`, also that the conversion does not round it.

@@ -31,8 +31,31 @@ fn both_collectors_see_what_compiled_code_does() {
 }
 
 #[test]
+fn a_callee_that_is_being_collected_is_not_inlined() {
+    prints_what_stock_lua_prints(&["scripts/dead_callee.lua"]);
+}
+
+#[test]
 fn hot_frames_look_like_any_other() {
     prints_what_stock_lua_prints(&["scripts/frames.lua"]);
+}
+
+#[test]
+fn wrong_guesses_exit_and_are_learnt_from() {
+    prints_what_stock_lua_prints(&["scripts/guesses.lua"]);
+}
+
+#[test]
+fn a_function_that_keeps_exiting_is_compiled_again_and_stops() {
+    let script = "local function twice(x) return x + x end \
+                  for i = 1, 100000 do twice(i) end for i = 1, 1000000 do twice(i % 2 == 0 and i or i / 2) end";
+    let outcome = run(Lua::On.command().args(["--jit-stats", "-e", script]), "").succeeded();
+    assert!((1..2000).contains(&outcome.statistic("exits")), "{}", outcome.errors);
+    assert!(
+        outcome.statistic("versions") > outcome.statistic("functions run compiled"),
+        "{}",
+        outcome.errors
+    );
 }
 
 #[test]
@@ -63,12 +86,13 @@ fn the_benchmarks_give_their_checksums() {
 
 #[test]
 fn memory_levels_off_as_chunks_are_loaded_heated_and_dropped() {
-    let chunks =
-        100_000 / std::env::var("FETTLE_TEST_DIVISOR").map_or(1, |text| text.parse::<u64>().unwrap());
+    let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let chunks = if setting("FETTLE_TEST_LONG").is_some() { 100_000 } else { 20_000 };
+    let chunks = chunks / setting("FETTLE_TEST_DIVISOR").unwrap_or(1);
     let outcome = run(Lua::Eager(10).command().args(["--jit-stats", "chunks.lua", &chunks.to_string()]), "");
     let outcome = outcome.succeeded();
     assert!(outcome.statistic("functions run compiled") > chunks / 2, "{}", outcome.errors);
     let kibibytes: Vec<u64> = outcome.output.lines().map(|line| line.parse().unwrap()).collect();
-    // A leak of 64 bytes for each of 100,000 chunks exceeds this.
-    assert!(kibibytes[3] < kibibytes[1] + 3000, "{kibibytes:?}");
+    // A leak of 256 bytes a chunk exceeds this, or in the long run one of 48.
+    assert!(kibibytes[3] < kibibytes[1] + 2000, "{kibibytes:?}");
 }
