@@ -139,16 +139,17 @@ impl Program {
     pub fn copies(&self, tools: &Tools, count: u32) -> Result<PathBuf> {
         let module = self.module(tools, Flavour::Optimised, Architecture::X86_64)?;
         let output = tools.work.join(format!("{}.times{count}.ll", self.name));
-        cached(&output, &[&module], count, || {
-            let hide = ["-passes=internalize", "-internalize-public-api-list=main", "-S"];
-            let mut opt = command!("opt-19", &module);
-            opt.args(hide);
-            let (text, parts) = (run(opt)?.output, output.with_extension("parts"));
+        // No text is read here, since a child's peak memory starts from this process's.
+        cached(&output, &[&module.with_added_extension("stamp")], count, || {
+            let parts = output.with_extension("parts");
             std::fs::create_dir_all(&parts)?;
             let mut link = command!("llvm-link-19", "-S", "-o", &output);
             for index in 0..count {
                 let part = parts.join(format!("{index}.ll"));
-                std::fs::write(&part, text.replace("@main(", &format!("@main{index}(")))?;
+                let mut hide = command!("opt-19", "-passes=internalize", "-internalize-public-api-list=main");
+                hide.arg("-S").args([&module, Path::new("-o"), &part]);
+                run(hide)?;
+                run(command!("sed", "-i", format!("s/@main(/@main{index}(/"), &part))?;
                 link.arg(part);
             }
             run(link)?;
