@@ -119,7 +119,8 @@ pub fn compile(
     trace: &mut Trace,
 ) -> Result<Compiled, Error> {
     let mut symbols = Symbols::new(units, exporter)?;
-    refuse::check(&symbols)?;
+    let architecture = units.iter().find_map(|unit| unit.architecture);
+    refuse::check(&symbols, architecture)?;
     check_names(&symbols, &symbols.exports)?;
     symbols.export_initializers(CONSTRUCTORS, &by_priority(units, |unit| &unit.constructors));
     let mut destructors = by_priority(units, |unit| &unit.destructors);
@@ -130,8 +131,7 @@ pub fn compile(
         symbols.exports = vec![symbols.function_named(name).ok_or_else(absent)?];
     }
 
-    let mut linker =
-        Linker::new(symbols, options, VaList::of(units.iter().find_map(|unit| unit.architecture)));
+    let mut linker = Linker::new(symbols, options, VaList::of(architecture));
     let exports: Vec<_> =
         linker.symbols.exports.clone().into_iter().map(|it| export(&mut linker, it)).collect();
     let (mut image, mut functions, mut compiled) = (Image::default(), Vec::new(), Compiled::default());

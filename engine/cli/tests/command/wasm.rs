@@ -68,6 +68,28 @@ fn llvm_text_for_either_architecture_runs() {
 }
 
 #[test]
+fn a_variadic_int128_that_would_be_misread_is_refused() {
+    for (read, is_refused) in [("__int128", true), ("struct pair", false), ("long double", false)] {
+        let source = format!(
+            "#include <stdarg.h>
+            struct pair {{ long a, b; }};
+            void copy(va_list list, {read} *to, int count) {{ while (count--) *to++ = va_arg(list, {read}); }}"
+        );
+        for level in ["-O0", "-O1", "-O2"] {
+            let folder = Folder::new().with("a.c", &source);
+            let flags = [level, "-S", "-emit-llvm", "a.c", "-target", "x86_64-linux-gnu"];
+            compilers::run(compilers::clang().args(flags).current_dir(folder.0.path()));
+            let outcome = folder.fettle(&format!("{COMPILE} a.ll --emit wasm -o a.wasm"));
+            if is_refused {
+                outcome.fails(1, "`va_arg` of an `__int128`");
+            } else {
+                outcome.is(0, "");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_module_that_imports_its_memory_joins_another() {
     let folder = Folder::new().with_fet("a.fet", "data @status { i32 9 }").with_fet(
         "b.fet",
