@@ -1165,7 +1165,8 @@ fettle_code fettle_function_address(const fettle_function *function);
 bool fettle_function_define(const fettle_function *function, fettle_body *body);
 
 /** Adds to the module a function that enters the present body through its `fettle_build_entry` with this
- * number. It takes this function's parameters and then the entry's.
+ * number. It takes this function's parameters and then the entry's. A missing body is asked for on this
+ * thread.
  * It is compiled, optimised and removed as any other, and keeps that body if this function is replaced. It
  * shares the body's exits, caches, assumptions and embedded references, and callbacks get this function. So
  * this one is not released until the entry is removed and its code is freed.
