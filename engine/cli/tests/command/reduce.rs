@@ -64,12 +64,17 @@ fn a_hang_is_a_failure_if_there_is_a_timeout() {
 }
 
 #[test]
-fn a_command_that_does_not_fail_or_start_is_reported() {
+fn a_command_that_does_not_fail_is_reported() {
     let folder = Folder::new().with_fet("fine.fet", "function @main() -> i32 {\n return 0\n }");
     folder.fettle("reduce fine.fet -- true").fails(1, "the command does not fail on the module");
     folder.fettle("reduce fine.fet --matching text -- false").fails(1, "does not print the text");
-    folder.fettle("reduce fine.fet -- ./missing").fails(1, "cannot run \"./missing\"");
     folder.fettle("reduce fine.fet").fails(2, "<COMMAND>");
+}
+
+#[test]
+fn a_missing_command_is_reported() {
+    let folder = Folder::new().with_fet("fine.fet", "function @main() -> i32 {\n return 0\n }");
+    folder.fettle("reduce fine.fet -- ./missing").fails(1, "cannot run \"./missing\"");
 }
 
 #[test]

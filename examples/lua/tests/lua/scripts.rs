@@ -86,9 +86,7 @@ fn the_benchmarks_give_their_checksums() {
 
 #[test]
 fn memory_levels_off_as_chunks_are_loaded_heated_and_dropped() {
-    let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let chunks = if setting("FETTLE_TEST_LONG").is_some() { 100_000 } else { 20_000 };
-    let chunks = chunks / setting("FETTLE_TEST_DIVISOR").unwrap_or(1);
+    let chunks = if std::env::var_os("FETTLE_TEST_LONG").is_some() { 100_000 } else { 20_000 };
     let outcome = run(Lua::Eager(10).command().args(["--jit-stats", "chunks.lua", &chunks.to_string()]), "");
     let outcome = outcome.succeeded();
     assert!(outcome.statistic("functions run compiled") > chunks / 2, "{}", outcome.errors);
