@@ -16,7 +16,7 @@ pub struct CompiledFunction {
     /// The addresses to fill in, in ascending order.
     pub relocations: Vec<Relocation>,
     /// DWARF call-frame instructions, for a CIE with code alignment 1, data alignment -8 and the
-    /// state at a function's entry.
+    /// state at a function's entry. For Windows, an `UNWIND_INFO` that names no handler.
     pub cfi: Vec<u8>,
     /// The source position that holds from each offset on, in ascending order.
     pub positions: Vec<(u32, Position)>,
@@ -117,15 +117,17 @@ named_enum! {
         /// `(code: u32, context: usize, owner: usize, position: u64) -> !`. The context is 0 if the
         /// function has none; the position is [`Position::to_bits`].
         Trap = "__fettle_trap",
-        /// `(profile: usize, counter: *mut i32) -> (code: usize, index: usize)`, in two registers, when a loop's
-        /// counter has run out. `index` is the counter's. `code` is 0, or the rest of the function from that
-        /// loop on; see [`Compiler::loop_entry`](crate::Compiler::loop_entry).
+        /// `(profile: usize, counter: *mut i32) -> usize`, when a loop's counter has run out. It gives the rest of
+        /// the function from that loop on, or else the counter's index; see
+        /// [`Compiler::loop_entry`](crate::Compiler::loop_entry).
         HotLoop = "__fettle_hot_loop",
         /// `(word: usize) -> address`.
         ThreadLocal = "__fettle_thread_local",
         /// `(tag: u64, payload: u64) -> !`.
         Throw = "__fettle_throw",
-        /// `(exception) -> (tag: u64, payload: u64)`, in two registers.
+        /// `(exception) -> tag: u64`.
+        TagOf = "__fettle_tag_of",
+        /// `(exception) -> payload: u64`, which ends the exception.
         Catch = "__fettle_catch",
         /// Fettle's own personality routine, which only the unwinder calls.
         Personality = "__fettle_personality",
@@ -142,7 +144,7 @@ named_enum! {
         /// `(exception) -> !`, in the setjmp/longjmp model.
         SjljResume = "__fettle_sjlj_resume",
         /// `(context) -> i32`, which returns again, and not with 0, when a throw lands.
-        SetJump = "_setjmp",
+        SetJump = "__fettle_set_jump",
         /// Copies bytes.
         MemCopy = "memcpy",
         /// Copies bytes that may overlap.

@@ -42,7 +42,7 @@ impl Compiler {
     #[inline(always)]
     fn of(architecture: Architecture, subtarget: Subtarget) -> Self {
         match architecture {
-            Architecture::X86_64 => Self(Box::new(Pipeline::<X86_64>::new(subtarget))),
+            Architecture::X86_64 | Architecture::Win64 => Self(Box::new(Pipeline::<X86_64>::new(subtarget))),
             Architecture::Aarch64 => Self(Box::new(Pipeline::<Aarch64>::new(subtarget))),
         }
     }
@@ -178,7 +178,7 @@ impl<T: Target> BackEnd for Pipeline<T> {
                 });
             }
             this.machine.frame.check_size().map_err(refuse)?;
-            Ok(T::lay_out_frame(&this.machine.frame))
+            Ok(T::lay_out_frame(this.subtarget, &this.machine.frame))
         })?;
         self.run(Pass::Harden, source, trace, |this| harden::<T>(source, this.subtarget, &mut this.machine));
         self.try_run(Pass::Encode, source, trace, |this| this.encode(source, frame))?;
@@ -199,7 +199,7 @@ impl<T: Target> BackEnd for Pipeline<T> {
         if machine.frame.has_second_returns {
             return None;
         }
-        let (locals, spills) = T::locals_and_spills(&T::lay_out_frame(&machine.frame));
+        let (locals, spills) = T::locals_and_spills(&T::lay_out_frame(self.subtarget, &machine.frame));
         let offset = |place: Operand| match place.as_reg() {
             Some(reg) => locals + counting.save_of(reg),
             None => spills + machine.spill_offsets[place.index()] as i32,
@@ -222,7 +222,7 @@ impl<T: Target> BackEnd for Pipeline<T> {
 
     fn assign(&self, signature: &Signature) -> Option<Assignment> {
         let mut assignment = Assignment::default();
-        T::assign(signature, &mut assignment).ok().map(|()| assignment)
+        T::assign(self.subtarget, signature, &mut assignment).ok().map(|()| assignment)
     }
 
     fn compile_thunk(&mut self, thunk: Thunk, source: &Function) -> Result<&CompiledFunction, IrError> {
@@ -233,7 +233,7 @@ impl<T: Target> BackEnd for Pipeline<T> {
             return Err(IrError::new(source, Place::Function, "the subtarget has no use for this thunk"));
         }
         build_thunk(thunk, &mut self.machine);
-        self.encode(source, T::lay_out_frame(&self.machine.frame))?;
+        self.encode(source, T::lay_out_frame(self.subtarget, &self.machine.frame))?;
         Ok(&self.output)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Decoded {
 pub fn disassemble(function: &Function, compiled: &CompiledFunction, architecture: Architecture) -> String {
     let code = &compiled.bytes[..compiled.code_len];
     let insts = match architecture {
-        Architecture::X86_64 => target::x86_64::disassemble::decode(code),
+        Architecture::X86_64 | Architecture::Win64 => target::x86_64::disassemble::decode(code),
         Architecture::Aarch64 => target::aarch64::disassemble::decode(code),
     };
     list(function, compiled, &insts)

@@ -24,7 +24,7 @@ impl Hardening {
     /// Whether an architecture has it.
     pub fn exists_on(self, architecture: Architecture) -> bool {
         match self {
-            Self::Retpoline | Self::Cet => architecture == Architecture::X86_64,
+            Self::Retpoline | Self::Cet => architecture.is_x86_64(),
             Self::Bti | Self::Pac => architecture == Architecture::Aarch64,
             Self::Sls => true,
         }

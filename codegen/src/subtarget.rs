@@ -4,13 +4,15 @@ use crate::ir::types::named_enum;
 use crate::{Hardening, HardeningError};
 
 named_enum! {
-    /// An instruction set, with the C ABI that Linux has on it.
+    /// An instruction set, with one system's C ABI and unwind tables.
     #[non_exhaustive]
     Architecture {
-        /// x86-64 with the System V ABI.
+        /// x86-64 with the System V ABI, as on Linux.
         X86_64 = "x86_64",
-        /// AArch64 with the AAPCS64.
+        /// AArch64 with the AAPCS64, as on Linux.
         Aarch64 = "aarch64",
+        /// x86-64 with the ABI of Windows.
+        Win64 = "win64",
     }
 }
 
@@ -18,13 +20,21 @@ impl Architecture {
     /// The architecture that this code runs on, if Fettle supports it.
     #[inline]
     pub const fn host() -> Option<Self> {
-        if cfg!(target_arch = "x86_64") {
-            Some(Self::X86_64)
-        } else if cfg!(target_arch = "aarch64") {
-            Some(Self::Aarch64)
-        } else {
-            None
+        use std::env::consts::{ARCH, OS};
+        const {
+            match (ARCH.as_bytes(), OS.as_bytes()) {
+                (b"x86_64", b"linux") => Some(Self::X86_64),
+                (b"aarch64", b"linux") => Some(Self::Aarch64),
+                (b"x86_64", b"windows") => Some(Self::Win64),
+                _ => None,
+            }
         }
+    }
+
+    /// Whether its instructions are those of x86-64.
+    #[inline]
+    pub const fn is_x86_64(self) -> bool {
+        matches!(self, Self::X86_64 | Self::Win64)
     }
 }
 
@@ -50,9 +60,9 @@ named_enum! {
 }
 
 impl Feature {
-    /// The architecture that has it.
-    pub fn architecture(self) -> Architecture {
-        if self == Self::Lse { Architecture::Aarch64 } else { Architecture::X86_64 }
+    /// Whether an architecture's CPUs can have it.
+    pub fn exists_on(self, architecture: Architecture) -> bool {
+        if self == Self::Lse { architecture == Architecture::Aarch64 } else { architecture.is_x86_64() }
     }
 
     fn is_detected(self) -> bool {
@@ -126,7 +136,7 @@ impl Subtarget {
     #[must_use]
     pub fn with_feature(mut self, feature: Feature, allowed: bool) -> Self {
         self.features &= !(1 << feature as u32);
-        self.features |= u32::from(allowed && feature.architecture() == self.architecture) << feature as u32;
+        self.features |= u32::from(allowed && feature.exists_on(self.architecture)) << feature as u32;
         self
     }
 
@@ -174,9 +184,14 @@ impl Subtarget {
         self.exception_model
     }
 
-    /// The instruction set.
+    /// The instruction set and the ABI.
     pub fn architecture(self) -> Architecture {
         self.architecture
+    }
+
+    #[inline]
+    pub(crate) fn is_win64(self) -> bool {
+        self.architecture == Architecture::Win64
     }
 
     /// Whether code may use a feature.

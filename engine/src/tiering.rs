@@ -243,20 +243,13 @@ pub(crate) fn on_hot_call(function: &Function, profile: &Profile) -> Option<usiz
     })
 }
 
-/// The results of [`on_hot_loop`].
-#[repr(C)]
-pub(crate) struct Resumption {
-    /// The rest of the function, or 0 to stay in fast code.
-    code: usize,
-    counter: usize,
-}
-
-/// What fast code calls when a loop's counter has run out.
+/// What fast code calls when a loop's counter has run out. It gives the rest of the function, or the counter's index
+/// to stay in fast code.
 ///
 /// # Safety
 ///
 /// `profile` must be the id of the calling code's profile, and `address` that of one of its loops' counters.
-pub(crate) unsafe extern "C" fn on_hot_loop(profile: usize, address: usize) -> Resumption {
+pub(crate) unsafe extern "C" fn on_hot_loop(profile: usize, address: usize) -> usize {
     // SAFETY: the running code's version holds the profile.
     let profile = unsafe { Profile::borrow(profile) };
     let counter = (address - profile.counters_address()) / size_of::<AtomicI32>();
@@ -268,10 +261,11 @@ pub(crate) unsafe extern "C" fn on_hot_loop(profile: usize, address: usize) -> R
         fettle_runtime::keeping_errno(|| sync::uninterrupted(ask));
     }
     let code = way_in();
-    if code != 0 {
-        profile.counters[counter].store(0, Relaxed);
+    if code == 0 {
+        return counter;
     }
-    Resumption { code, counter }
+    profile.counters[counter].store(0, Relaxed);
+    code
 }
 
 /// Winds up a loop's counter, and tells what should be compiled for it.

@@ -50,6 +50,9 @@ pub enum Error {
         #[source]
         cause: io::Error,
     },
+    /// The options ask for something that this system lacks.
+    #[error("{0} is not available on this system")]
+    Unsupported(&'static str),
     /// A shared library could not be loaded. This is the loader's message, which names it.
     #[error("cannot load a library: {0}")]
     Library(String),

@@ -9,27 +9,24 @@
 mod arch;
 mod code;
 mod data;
-mod debug;
+mod description;
 mod error;
 mod exception;
-mod fork;
+mod frame;
 mod options;
 mod os;
 mod symbols;
 mod thread_local;
-mod unwind;
 
 pub use arch::with_default_float_mode;
 pub use code::{Code, CodeSpace, Handler, Image, Link, Resolver, Statistics, Stub, Target, Tripwire};
 pub use data::DataSegment;
-pub use debug::{Description, InlinedCall, Line};
+pub use description::{Description, InlinedCall, Line};
 pub use error::Error;
 pub use exception::{Escape, SJLJ_CONTEXT, Trap, checked_call, checked_sjlj_call, raise_trap, throw};
-pub use fork::{ForkHooks, set_fork_hooks};
+pub use frame::{Frame, WaitingCall, frames};
 pub use options::{Hardening, Options};
-pub use os::{
-    Library, enable_core_sync, fence_all_threads, keeping_errno, trusted_variable, with_signals_blocked,
-};
+pub use os::cores::{enable_core_sync, fence_all_threads};
+pub use os::{ForkHooks, Library, keeping_errno, set_fork_hooks, trusted_variable, with_signals_blocked};
 pub use symbols::find_symbol;
 pub use thread_local::ThreadLocal;
-pub use unwind::{Frame, WaitingCall, frames};

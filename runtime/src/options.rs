@@ -25,6 +25,7 @@ pub struct Options {
     pub(crate) jitdump: bool,
     pub(crate) hardening: Hardening,
     pub(crate) core_sync: bool,
+    #[allow(dead_code, reason = "only Linux has a use for the loader")]
     pub(crate) loader: bool,
     pub(crate) region_size: usize,
     pub(crate) near: Option<usize>,

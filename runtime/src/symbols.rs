@@ -1,7 +1,7 @@
 //! Finding what generated code refers to by name.
 
 use crate::exception::sjlj;
-use crate::{arch, exception, os, thread_local, unwind};
+use crate::{arch, exception, os, thread_local};
 
 /// The address of a function or variable.
 ///
@@ -23,12 +23,11 @@ fn builtin(name: &str) -> Option<*const ()> {
         "__fettle_sjlj_unlink" => sjlj::unlink as _,
         "__fettle_sjlj_throw" => sjlj::throw as _,
         "__fettle_sjlj_resume" => sjlj::resume as _,
-        // A static link has no table of names to find it in.
-        "_setjmp" => os::_setjmp as _,
+        "__fettle_set_jump" => os::set_jump as _,
+        "__fettle_tag_of" => exception::tag_of as _,
         "__fettle_catch" => exception::catch as _,
-        "__fettle_personality" => exception::personality as _,
-        // It must belong to the unwinder that the host throws with, even if that is linked statically.
-        "_Unwind_Resume" => unwind::abi::_Unwind_Resume as _,
+        "__fettle_personality" => os::unwind::personality as _,
+        "_Unwind_Resume" => os::unwind::resume as _,
         _ => return arch::builtin(name).or_else(|| os::builtin(name)),
     })
 }

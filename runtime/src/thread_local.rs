@@ -8,14 +8,13 @@
 //! starts a new era, by which each thread can tell that its table is gone.
 
 use std::alloc::{self, Layout};
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustc_hash::FxHashSet;
 
-use crate::fork::Lock;
+use crate::os::Lock;
 use crate::{Error, data, os};
 
 /// A variable of which each thread has its own copy.
@@ -28,7 +27,7 @@ unsafe impl Sync for ThreadLocal {}
 
 pub(crate) struct Variable {
     index: usize,
-    era: u64,
+    era: usize,
     /// For a variable of someone else's: finds the calling thread's copy.
     import: Option<Finder>,
 }
@@ -52,9 +51,16 @@ impl Table {
     const EMPTY: Self = Self(ptr::slice_from_raw_parts_mut(ptr::dangling_mut(), 0));
 
     /// The calling thread's table, if it has one from this era.
-    fn current(era: u64) -> Self {
-        let (table, its_era) = TABLE.get();
-        if its_era == era { table } else { Self::EMPTY }
+    fn current(era: usize) -> Self {
+        // SAFETY: only this thread uses its words, and only here and in `make_current`.
+        let [address, len, its_era] = unsafe { os::thread_words().read() };
+        let entries = ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(address), len);
+        if its_era == era { Self(entries) } else { Self::EMPTY }
+    }
+
+    fn make_current(self, era: usize) {
+        // SAFETY: as in `current`.
+        unsafe { os::thread_words().write([self.0.expose_provenance(), self.0.len(), era]) }
     }
 
     /// # Safety
@@ -71,19 +77,15 @@ impl Table {
 }
 
 struct Registry {
-    era: u64,
+    era: usize,
     /// By index. `None` if the variable is imported or the index is free.
     templates: Vec<Option<Template>>,
     free_indices: Vec<usize>,
     tables: FxHashSet<Table>,
 }
 
-static REGISTRY: Lock<Registry> = Lock::new(Registry::new(0));
-
-thread_local! {
-    // With no destructor: the main thread's copies must outlive exit handlers.
-    static TABLE: Cell<(Table, u64)> = const { Cell::new((Table::EMPTY, 0)) };
-}
+/// A thread that has never had a table is in era 0.
+static REGISTRY: Lock<Registry> = Lock::new(Registry::new(1));
 
 impl ThreadLocal {
     /// A variable whose copies start as zeros.
@@ -152,7 +154,7 @@ impl Drop for ThreadLocal {
 }
 
 impl Registry {
-    const fn new(era: u64) -> Self {
+    const fn new(era: usize) -> Self {
         let tables = FxHashSet::with_hasher(rustc_hash::FxBuildHasher);
         Self { era, templates: Vec::new(), free_indices: Vec::new(), tables }
     }
@@ -170,7 +172,7 @@ impl Registry {
         let old = Table::current(self.era);
         let copies = (0..len).map(|index| old.entries().get(index).map_or(0, |entry| entry.load(Relaxed)));
         let new = Table(Box::into_raw(copies.map(AtomicUsize::new).collect()));
-        TABLE.set((new, self.era));
+        new.make_current(self.era);
         if self.tables.remove(&old) {
             // SAFETY: this thread has just replaced it.
             unsafe { old.free() };

@@ -157,8 +157,38 @@ pub enum Personality {
 }
 
 impl Personality {
-    /// The name of C's, which enters every pad as a cleanup.
-    pub(crate) const C: &str = "__gcc_personality_v0";
+    /// Its family, if it is a well-known one of another language.
+    pub(crate) fn family(&self) -> Option<Family> {
+        let Self::Named(name) = self else { return None };
+        match &**name {
+            "__gcc_personality_v0" | "__gcc_personality_seh0" => Some(Family::C),
+            "__gxx_personality_v0" | "__gxx_personality_seh0" => Some(Family::Cpp),
+            "__CxxFrameHandler3"
+            | "__CxxFrameHandler4"
+            | "__C_specific_handler"
+            | "_except_handler3"
+            | "_except_handler4"
+            | "ProcessCLRException" => Some(Family::Funclets),
+            _ => None,
+        }
+    }
+}
+
+/// What a named personality expects of landing pads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    /// GCC's for C, which enters every pad as a cleanup.
+    C,
+    /// GCC's for C++, which matches `type_info` objects.
+    Cpp,
+    /// Microsoft's, which have no pads: they call parts of a function, and read other tables.
+    Funclets,
+}
+
+impl Family {
+    /// What to tell whoever uses [`Self::Funclets`].
+    pub const FUNCLET_ADVICE: &str = "MSVC's personalities run funclets, and only landing pads are supported; \
+        compile for `x86_64-w64-windows-gnu`";
 }
 
 /// What a landing pad can catch.

@@ -233,7 +233,7 @@ opcodes! {
     StackSave      "stack_save"      Fixed(&[], &[I64]), Reads, "A mark for `stack_restore`.";
     StackRestore   "stack_restore"   Fixed(&[I64], &[]), Writes, "Frees what `stack_alloc` gave since the mark.";
     StackExhausted "stack_exhausted" StackCheck,   Reads, "1 if the stack pointer is below the address stored at this offset from the context.";
-    FrameAddress   "frame_address"   Fixed(&[], &[I64]), Reads, "The frame pointer.";
+    FrameAddress   "frame_address"   Fixed(&[], &[I64]), Reads, "The frame pointer; on Windows, the frame's base.";
     ReturnAddress  "return_address"  Fixed(&[], &[I64]), Reads, "The address to which this function returns.";
     VaStart        "va_start"        Fixed(&[I64], &[]), Writes, "Sets up the platform's `va_list` (at most 32 bytes) in a variadic function.";
     VaCopy         "va_copy"         Fixed(&[I64, I64], &[]), Writes, "Copies a `va_list` (destination, source).";

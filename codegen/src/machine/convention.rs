@@ -29,7 +29,7 @@ pub(crate) enum Placement {
     Pieces(SmallVec<[Piece; 4]>),
     /// A struct among the stack arguments, at this offset.
     StackCopy(u32),
-    /// A struct that the caller copies, passing the address of the copy.
+    /// A struct or a vector that the caller copies, passing the address of the copy.
     Indirect(Location),
     /// The address for a struct result that comes back in registers: the callee never sees it.
     ResultBuffer,
@@ -64,6 +64,10 @@ pub(crate) struct Assignment {
     pub float_count: u32,
     /// Where a variadic call passes `float_count`, if the convention wants it.
     pub float_count_in: Option<Reg>,
+    /// The float registers whose bits a variadic call repeats, each with the general register that gets them.
+    pub repeated_floats: SmallVec<[(Reg, Reg); 4]>,
+    /// The least alignment of an [`Placement::Indirect`] argument's copy.
+    pub copy_align: u32,
     /// The size of the stack arguments, a multiple of 8, or of 16 if the callee pops them.
     pub stack_bytes: u32,
     pub stack_align: u32,
@@ -74,7 +78,8 @@ impl Assignment {
         self.params.clear();
         self.results.clear();
         self.struct_result = None;
-        self.float_count_in = None;
+        self.repeated_floats.clear();
+        (self.float_count_in, self.copy_align) = (None, 0);
         (self.general_count, self.float_count, self.stack_bytes, self.stack_align) = (0, 0, 0, 0);
     }
 

@@ -14,8 +14,8 @@ use crate::ir::{Signature, Type};
 use crate::machine::Class;
 use crate::{Helper, RelocationTarget, Subtarget};
 
-/// The most loops of one function that are counted.
-const MAX_COUNTED_LOOPS: usize = 2048;
+/// The most loops of one function that are counted. No code has an address this low.
+pub(super) const MAX_COUNTED_LOOPS: usize = 2048;
 /// Each register has this much room where the routine saves them.
 const SAVE_BYTES: i32 = 16;
 
@@ -31,8 +31,8 @@ pub(crate) struct Counting {
     pub profile: Operand,
     /// Where the helper and the rest of the function take their two arguments.
     pub arguments: [Reg; 2],
-    /// Where the helper gives the code, or 0, and the number of the counter.
-    pub results: [Reg; 2],
+    /// Where the helper gives the code, or else the number of the counter.
+    pub result: Reg,
     pub saved: RegSet,
     save_area: i32,
 }
@@ -52,11 +52,11 @@ pub(crate) fn count<T: Target>(
 ) {
     let registers = T::registers(subtarget);
     let mut helper = Assignment::default();
-    let assigned = T::assign(&Signature::new(&[Type::I64; 2], &[Type::I64; 2]), &mut helper);
+    let assigned = T::assign(subtarget, &Signature::new(&[Type::I64; 2], &[Type::I64]), &mut helper);
     let (Ok(()), &[Placement::Scalar(Location::Reg(first)), Placement::Scalar(Location::Reg(second))]) =
         (assigned, &helper.params[..])
     else {
-        unreachable!("every C convention passes and returns two words in registers")
+        unreachable!("every C convention passes two words in registers")
     };
     let counted =
         (0..).zip(&function.blocks).filter(|(_, block)| block.is_loop_header && block.landing_pad.is_none());
@@ -65,6 +65,9 @@ pub(crate) fn count<T: Target>(
     let frame = &mut function.frame;
     let saved =
         if headers.is_empty() { RegSet::EMPTY } else { live | (frame.preserved - registers.callee_saved) };
+    if !headers.is_empty() {
+        frame.reserve_outgoing(helper.stack_bytes, 0);
+    }
     let save_area = frame.add_local(SAVE_BYTES as u32 * saved.len() as u32, 16, T::LOCALS_GROW_DOWN);
 
     let mut site = |target| {
@@ -76,7 +79,7 @@ pub(crate) fn count<T: Target>(
     let rest = site(T::thunk_for(subtarget, SharedOp::Call).map(RelocationTarget::Thunk));
     function.constants.push(MachineConstant::Linked(RelocationTarget::Profile, 0));
     let profile = Operand::constant(function.constants.len() - 1, Class::Word);
-    let (arguments, results) = ([first, second], [helper.results[0], helper.results[1]]);
+    let (arguments, result) = ([first, second], helper.results[0]);
     function.counting =
-        Some(Counting { headers, hot_entry, hot_loop, rest, profile, arguments, results, saved, save_area });
+        Some(Counting { headers, hot_entry, hot_loop, rest, profile, arguments, result, saved, save_area });
 }

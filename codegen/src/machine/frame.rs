@@ -33,6 +33,8 @@ pub(crate) struct FrameNeeds {
     pub context: Option<i32>,
     /// The local to which the prologue of a variadic function saves the argument registers.
     pub register_save_area: Option<i32>,
+    /// Whether it saves them in their home area instead.
+    pub fills_home: bool,
     /// The local that keeps the stack pointer during a call that has an unwind edge and pops its arguments.
     /// A tail call in the callee moves the return address, so the unwinder cannot restore it.
     pub saved_stack_pointer: Option<i32>,

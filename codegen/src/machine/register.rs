@@ -225,6 +225,8 @@ pub(crate) struct RegisterInfo {
     /// Where a landing pad receives the selector.
     pub selector: Reg,
     pub frame_pointer: Reg,
+    /// The room that a caller leaves above the return address, for a `c` function to keep its register arguments.
+    pub home_bytes: u32,
     pub name: fn(Reg) -> String,
 }
 

@@ -25,15 +25,17 @@ pub(crate) trait Target: Sized + 'static {
     /// Whether locals lie below [`Operand::LOCALS`] rather than above. The first ones, which are the small
     /// ones, should be nearest the frame pointer.
     const LOCALS_GROW_DOWN: bool;
-    /// The size of the platform's `va_list`.
-    const VA_LIST_BYTES: u32;
     /// The size of the largest function that its branches can span.
     const MAX_CODE_BYTES: usize;
 
     fn registers(subtarget: Subtarget) -> &'static RegisterInfo;
 
+    /// The size of the platform's `va_list`.
+    fn va_list_bytes(subtarget: Subtarget) -> u32;
+
     /// Fills in an empty assignment, or says why the convention cannot carry the signature.
-    fn assign(signature: &Signature, assignment: &mut Assignment) -> Result<(), String>;
+    fn assign(subtarget: Subtarget, signature: &Signature, assignment: &mut Assignment)
+    -> Result<(), String>;
 
     /// Selects an instruction that [`Selector`] leaves to the target.
     fn select(selector: &mut Selector<Self>, inst: Value, node: &Node);
@@ -52,7 +54,7 @@ pub(crate) trait Target: Sized + 'static {
     /// The [`Memory::index`](super::Memory::index) and `shift` of an address that adds `index << shift`.
     fn select_index(selector: &mut Selector<Self>, index: Value, shift: u8) -> (Operand, u8);
 
-    fn lay_out_frame(needs: &FrameNeeds) -> Self::Frame;
+    fn lay_out_frame(subtarget: Subtarget, needs: &FrameNeeds) -> Self::Frame;
 
     /// The thunk through which the subtarget's hardening sends an indirect `Call` or `TailCall`, if any.
     fn thunk_for(subtarget: Subtarget, op: SharedOp) -> Option<Thunk>;

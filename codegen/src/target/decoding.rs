@@ -153,7 +153,7 @@ impl<T: Decodable> Checker<T> {
 
     pub fn assemble(&self, emit: impl FnOnce(&mut Emitter<T>)) -> CompiledFunction {
         let (mut buffers, mut output) = (EmitBuffers::default(), CompiledFunction::default());
-        let (frame, subtarget) = (T::lay_out_frame(&self.function.frame), self.subtarget);
+        let (frame, subtarget) = (T::lay_out_frame(self.subtarget, &self.function.frame), self.subtarget);
         let mut emitter =
             Emitter::new(&self.source, &self.function, frame, subtarget, Assembler::default(), &mut buffers);
         emit(&mut emitter);

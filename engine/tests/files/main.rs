@@ -146,13 +146,19 @@ fn x86_64() {
     check_folder("x86_64", |case| assembly(&case.unit(), Architecture::X86_64));
 }
 
+/// The same for Windows.
+#[test]
+fn win64() {
+    check_folder("win64", |case| assembly(&case.unit(), Architecture::Win64));
+}
+
 /// The same for AArch64.
 #[test]
 fn aarch64() {
     check_folder("aarch64", |case| assembly(&case.unit(), Architecture::Aarch64));
 }
 
-/// The optimising tier's code for both targets. Just the cases whose titles start with "not" must lack what
+/// The optimising tier's code for both instruction sets. Just the cases whose titles start with "not" must lack what
 /// their file is about, so that rewriting the listings cannot hide its loss.
 #[test]
 fn lowering() {
@@ -163,7 +169,7 @@ fn lowering() {
             assert!(is_lowered(case.file, &code) != case.should_stay(), "{}gives\n{code}", case.text);
             format!("; {}\n{code}", architecture.name())
         };
-        Architecture::ALL.iter().map(listing).collect()
+        [Architecture::X86_64, Architecture::Aarch64].iter().map(listing).collect()
     });
 }
 

@@ -50,7 +50,7 @@ pub fn check(input: &[u8]) {
         let (probe, expected) =
             if input.flag() { arithmetic(&mut input, args) } else { access(&mut input, args) };
         let code = plain.compile(&probe).unwrap();
-        let run = if architecture == Architecture::X86_64 { x86_64::run } else { aarch64::run };
+        let run = if architecture.is_x86_64() { x86_64::run } else { aarch64::run };
         let actual = match (run(&code.bytes, args), probe.signature().results()) {
             (Effect::Returned(bits), [result]) => Effect::Returned(truncated(result.ty(), bits)),
             (effect, _) => effect,
@@ -79,7 +79,7 @@ pub fn check(input: &[u8]) {
 
 fn audit(compiled: &CompiledFunction, subtarget: Subtarget) -> Result<(), String> {
     let decode =
-        if subtarget.architecture() == Architecture::X86_64 { x86_64::decode } else { aarch64::decode };
+        if subtarget.architecture().is_x86_64() { x86_64::decode } else { aarch64::decode };
     let insts = decode(&compiled.bytes[..compiled.code_len])?;
     let starts: BTreeSet<_> = insts.iter().map(|inst| inst.offset).chain([compiled.code_len]).collect();
     for Decoded { offset, branch_target, feature } in insts {

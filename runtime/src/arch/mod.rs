@@ -1,4 +1,4 @@
-//! Everything that depends on the processor. Each architecture has the same files and the same names.
+//! Everything that depends on the processor. Each architecture has the same names.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
@@ -8,9 +8,6 @@ mod host;
 compile_error!("Fettle's run time supports only x86-64 and little-endian AArch64");
 
 pub(crate) use host::glue::{DISPATCHER_LEN, STUB_BRANCH, stub_block, veneer};
-pub(crate) use host::routines::{
-    CHECKPOINT_REGISTER, SAVED_SLOT, enter_checked, is_resolver, resolver, saved_register,
-};
 pub(crate) use host::*;
 
 /// The bytes of code for each stub.
@@ -18,11 +15,14 @@ pub(crate) const STUB_LEN: usize = 16;
 /// The bytes of data for each stub. They start with the address that the dispatcher jumps to.
 pub(crate) const SLOT_LEN: usize = 32;
 
-/// Code that the run time generates for itself, with its call-frame instructions.
+/// Code that the run time generates for itself.
 #[derive(Default)]
 pub(crate) struct Glue {
     pub(crate) bytes: Vec<u8>,
-    pub(crate) cfi: Vec<u8>,
+    /// Each change to the stack: the offset from which it holds, and how many words then lie below the return address.
+    pub(crate) depths: Vec<(usize, u8)>,
+    /// The offsets at which the host may call it.
+    pub(crate) entries: Vec<usize>,
 }
 
 /// Runs `action` with floats rounding to nearest and raising no signal, whatever mode the program has

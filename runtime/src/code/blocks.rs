@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use super::Shared;
 use super::region::Allocation;
 use super::sites::{Site, SiteId};
-use crate::{Error, arch};
+use crate::{Error, arch, os};
 
 /// One bit for each slot of a block.
 type SlotSet = u128;
@@ -62,7 +62,7 @@ impl Blocks {
         space: &Shared,
         place: impl FnOnce(usize) -> Result<Allocation, Error>,
     ) -> Result<(), Error> {
-        let resolver = arch::resolver(space.options.hardening);
+        let resolver = os::resolver(space.options.hardening);
         let slots = std::array::from_fn(|index| Slot {
             jump: resolver.into(),
             target: 0.into(),

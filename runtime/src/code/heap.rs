@@ -4,8 +4,7 @@ use super::blocks::{Blocks, STUBS_PER_BLOCK, Slot};
 use super::region::{Allocation, Region, VENEER_ROOM};
 use super::sites::{Site, SiteId, Sites};
 use super::{Link, Shared, Statistics, Target};
-use crate::os::{BackEnd, cores};
-use crate::unwind::GRANULE;
+use crate::os::{BackEnd, GRANULE, Records, cores};
 use crate::{Description, Error, Options, arch};
 
 /// The most that is set aside for one function's veneers. Calls to the same target share one.
@@ -54,11 +53,11 @@ impl Heap {
     }
 
     pub(super) fn create_files(&self) -> Result<(), Error> {
-        self.regions[0].tools.create_files()
+        self.regions[0].area.create_files()
     }
 
     pub(super) fn back_end(&self) -> BackEnd {
-        self.regions[0].pages.back_end()
+        self.regions[0].area.pages.back_end()
     }
 
     pub(super) fn reserved_bytes(&self) -> usize {
@@ -69,7 +68,7 @@ impl Heap {
         Statistics {
             patched_call_sites: self.patched_call_sites,
             code_bytes: self.regions.iter().map(Region::used_bytes).sum(),
-            mapped_bytes: self.regions.iter().map(|region| region.pages.mapped_bytes()).sum(),
+            mapped_bytes: self.regions.iter().map(|region| region.area.pages.mapped_bytes()).sum(),
             stubs: self.blocks.taken(),
             veneers: self.regions.iter().map(Region::veneer_count).sum(),
         }
@@ -96,14 +95,14 @@ impl Heap {
     pub(super) fn install(
         &mut self,
         bytes: &mut [u8],
-        fde: usize,
+        records: Records,
         links: &[Link<'_>],
     ) -> Result<Installed, Error> {
         let range = self.regions[self.selected].take(bytes.len())?;
         let start = range.start;
         let mut ties = Ties::default();
         let allocation = match links.iter().try_for_each(|link| self.link(bytes, start, link, &mut ties)) {
-            Ok(()) => self.regions[self.selected].fill(range, bytes, fde),
+            Ok(()) => self.regions[self.selected].fill(range, bytes, records, &[0]),
             Err(error) => {
                 self.regions[self.selected].give_back(range);
                 Err(error)
@@ -210,7 +209,11 @@ impl Heap {
     pub(super) fn divert(&mut self, head: SiteId) -> Result<(), Error> {
         let mut has_patched = false;
         for Site { field, detour: jump } in self.sites.ring(head) {
-            region_at(&mut self.regions, field).pages.patch(field, jump as u32).map_err(Error::code_pages)?;
+            region_at(&mut self.regions, field)
+                .area
+                .pages
+                .patch(field, jump as u32)
+                .map_err(Error::code_pages)?;
             has_patched = true;
         }
         // After a refusal the process counts as unregistered, and this registers it again.
@@ -265,7 +268,7 @@ impl Heap {
 unsafe fn patch(regions: &mut [Region], site: Site, target: Option<usize>) -> Result<bool, Error> {
     // SAFETY: the caller's promise. Only whoever holds the regions patches.
     let Some(value) = (unsafe { site.change_for(target) }) else { return Ok(false) };
-    region_at(regions, site.field).pages.patch(site.field, value).map_err(Error::code_pages)?;
+    region_at(regions, site.field).area.pages.patch(site.field, value).map_err(Error::code_pages)?;
     Ok(true)
 }
 

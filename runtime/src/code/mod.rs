@@ -15,9 +15,8 @@ pub(crate) use stub::resolve;
 pub use stub::{Resolver, Stub};
 pub use tripwire::Tripwire;
 
-use crate::fork::{Guard, Lock};
-use crate::os::{BackEnd, cores};
-use crate::{Description, Error, Options, arch, unwind};
+use crate::os::{BackEnd, GRANULE, Guard, Lock, Records, cores};
+use crate::{Description, Error, Options, arch};
 use heap::{Heap, Installed};
 use region::Region;
 
@@ -27,7 +26,7 @@ pub struct Image<'a> {
     /// Position-independent code, entered at offset 0, and its constants.
     pub bytes: &'a [u8],
     /// DWARF call-frame instructions, for code alignment 1, data alignment -8 and the state at a
-    /// function's entry.
+    /// function's entry. On Windows, an `UNWIND_INFO` that names no handler, or nothing for a leaf.
     pub cfi: &'a [u8],
     /// What decides whether an exception stops here.
     pub handler: Option<Handler>,
@@ -112,11 +111,11 @@ impl CodeSpace {
     /// after [`Self::sync_cores`].
     pub fn install(&self, image: &Image<'_>) -> Result<Code, Error> {
         self.check(image)?;
-        let mut bytes = Vec::with_capacity(image.bytes.len() + image.cfi.len() + 2 * unwind::GRANULE);
+        let mut bytes = Vec::with_capacity(image.bytes.len() + image.cfi.len() + 2 * GRANULE);
         bytes.extend_from_slice(image.bytes);
-        let fde = unwind::frame::append(&mut bytes, image.cfi, image.handler);
+        let records = Records::append(&mut bytes, image.cfi, image.handler);
         let room = Heap::room_for(bytes.len(), image.links);
-        let installed = self.lock_with_room(room)?.install(&mut bytes, fde, image.links)?;
+        let installed = self.lock_with_room(room)?.install(&mut bytes, records, image.links)?;
         Ok(Code { space: self.clone(), installed, size: image.bytes.len() })
     }
 

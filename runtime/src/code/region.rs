@@ -1,27 +1,21 @@
 //! A stretch of address space for code, small enough that a direct call reaches all of it.
 
 use std::collections::hash_map::Entry;
-use std::io;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::free_list::FreeList;
-use crate::debug::Tools;
-use crate::os::{self, BackEnd, CHUNK, LoadedImage, Pages, Reservation};
-use crate::unwind::{self, GRANULE, Index, Placeholders, SearchTable};
+use crate::os::{Area, BackEnd, CHUNK, GRANULE, LARGEST_AREA, Records};
 use crate::{Description, Error, Hardening, Options, arch};
 
 /// The most that a veneer takes, with its unwind data.
 pub(super) const VENEER_ROOM: usize = 2 * GRANULE;
 
-/// The reach of a call on AArch64, and so the limit on every target.
-const LARGEST: usize = 128 << 20;
-
 /// Granules that hold code which unwinders know.
 pub(super) struct Allocation {
     pub(super) range: Range<usize>,
-    fde: usize,
+    records: Records,
 }
 
 /// A jump to a far target, shared by all the region's calls to it.
@@ -30,22 +24,12 @@ struct Veneer {
     users: usize,
 }
 
-/// What keeps the address space reserved.
-enum Holder {
-    Loader { _image: LoadedImage },
-    Kernel { _reservation: Reservation },
-}
-
 pub(super) struct Region {
     pub(super) range: Range<usize>,
-    pub(super) pages: Pages,
+    pub(super) area: Area,
     free: FreeList,
     used: usize,
     veneers: FxHashMap<usize, Veneer>,
-    index: Index,
-    pub(super) tools: Tools,
-    /// Last, so that it is dropped after all that points into it.
-    _holder: Holder,
 }
 
 impl Region {
@@ -57,23 +41,14 @@ impl Region {
         room: usize,
         reserved: usize,
     ) -> Result<Self, Error> {
-        if room > LARGEST {
+        if room > LARGEST_AREA {
             return Err(Error::CodeTooLarge(room));
         }
-        let (holder, range, index) =
-            reserve(options, room, reserved).map_err(Error::system("reserve room for code"))?;
-
-        // SAFETY: the range is whole chunks, which `holder` keeps for longer than the pages live.
-        let open = |&back_end| unsafe { Pages::new(range.clone(), back_end, options.hardening.bti) };
-        let pages = back_ends[1..].iter().fold(open(&back_ends[0]), |pages, next| {
-            pages.or_else(|first_error| open(next).map_err(|_| first_error))
-        });
-        let pages = pages.map_err(Error::code_pages)?;
-
-        let tools = Tools::new(options)?;
+        let area = Area::new(options, back_ends, room, reserved)?;
+        let range = area.range();
         let mut free = FreeList::default();
         free.free(range.clone());
-        Ok(Self { range, pages, free, used: 0, veneers: FxHashMap::default(), index, tools, _holder: holder })
+        Ok(Self { range, area, free, used: 0, veneers: FxHashMap::default() })
     }
 
     pub(super) fn longest_free(&self) -> usize {
@@ -102,47 +77,43 @@ impl Region {
         // chunk's edge does not map and unmap it each time. Only chunks near `range` can be affected.
         let start = (free.start + CHUNK).max(range.start.saturating_sub(CHUNK));
         let end = free.end.min(range.end + 3 * CHUNK);
-        self.pages.release(start..end);
+        self.area.pages.release(start..end);
     }
 
-    /// Writes a function with its unwind records, and registers the FDE at offset `fde`. If that fails,
-    /// the range is given back.
+    /// Writes a function that ends with its unwind records, and registers it. The host may call it at the offsets
+    /// `entries`. If that fails, the range is given back.
     pub(super) fn fill(
         &mut self,
         range: Range<usize>,
-        bytes: &[u8],
-        fde: usize,
+        bytes: &mut [u8],
+        records: Records,
+        entries: &[usize],
     ) -> Result<Allocation, Error> {
-        if let Err(cause) = self.pages.write(range.start, bytes) {
+        // SAFETY: the range came from `take`, and is the function's until `free`.
+        if let Err(cause) = unsafe { self.area.add(range.clone(), bytes, records, entries) } {
             self.give_back(range);
             return Err(Error::code_pages(cause));
         }
-        let fde = range.start + fde;
-        // SAFETY: the range came from `take`, and holds the FDE until `free`.
-        unsafe { self.index.add(range.clone(), fde) };
-        Ok(Allocation { range, fde })
+        Ok(Allocation { range, records })
     }
 
     /// Installs code of the run time's own.
     pub(super) fn place(&mut self, name: &str, mut glue: arch::Glue) -> Result<Allocation, Error> {
         let description = Description { name, code_len: glue.bytes.len(), ..Description::default() };
-        let fde = unwind::frame::append(&mut glue.bytes, &glue.cfi, None);
+        let records = Records::append_to_glue(&mut glue);
         let range = self.take(glue.bytes.len())?;
-        self.fill(range, &glue.bytes, fde).inspect(|allocation| self.describe(allocation, &description))
+        let allocation = self.fill(range, &mut glue.bytes, records, &glue.entries);
+        allocation.inspect(|allocation| self.describe(allocation, &description))
     }
 
     pub(super) fn describe(&mut self, allocation: &Allocation, description: &Description<'_>) {
         // SAFETY: an allocation holds its code and its records until `free`.
-        unsafe {
-            let eh_frame = unwind::frame::Fde::read(allocation.fde).records();
-            self.tools.add(description, allocation.range.start, eh_frame);
-        }
+        unsafe { self.area.describe(allocation.range.start, allocation.records, description) }
     }
 
     pub(super) fn free(&mut self, allocation: &Allocation) {
-        self.tools.remove(allocation.range.start);
         // SAFETY: `fill` added it, and each owner frees its allocation once.
-        unsafe { self.index.remove(allocation.range.clone(), allocation.fde) };
+        unsafe { self.area.remove(allocation.range.clone(), allocation.records) };
         self.give_back(allocation.range.clone());
     }
 
@@ -167,33 +138,4 @@ impl Region {
             self.free(&allocation);
         }
     }
-}
-
-/// Reserves at least `room` bytes for code, within a loaded image if that can be done.
-fn reserve(options: &Options, room: usize, reserved: usize) -> io::Result<(Holder, Range<usize>, Index)> {
-    let fit = |wish: usize| wish.clamp(room.max(1), LARGEST).next_multiple_of(CHUNK);
-    let vacancy = |len| os::vacancy_near(options.near.unwrap_or_else(os::host_address), len);
-
-    let len = fit(options.region_size);
-    let table_len = SearchTable::len_for(len).next_multiple_of(CHUNK);
-    if options.loader
-        && let Ok(image) =
-            LoadedImage::load(vacancy(LoadedImage::HEADER_LEN + table_len + len), table_len, len)
-    {
-        let code = image.table() + table_len..image.table() + table_len + len;
-        // SAFETY: the image has these bytes just before the code, and outlives the table.
-        let table = unsafe { SearchTable::new(image.table(), code.clone()) };
-        return Ok((Holder::Loader { _image: image }, code, Index::Table(table)));
-    }
-
-    // Placeholders take time and memory whether or not they are used, so these regions start small.
-    let len = fit(options.region_size.min(reserved));
-    let table_len = Placeholders::len_for(len).next_multiple_of(CHUNK);
-    let total = table_len + len + CHUNK;
-    let reservation = Reservation::new(vacancy(total), total)?;
-    reservation.open(table_len)?;
-    let code = reservation.address() + table_len..reservation.address() + table_len + len;
-    // SAFETY: the reservation has these bytes before the code and a chunk after it, and outlives the table.
-    let table = unsafe { Placeholders::register(reservation.address(), code.clone()) };
-    Ok((Holder::Kernel { _reservation: reservation }, code, table.map_or(Index::List, Index::Placeholders)))
 }

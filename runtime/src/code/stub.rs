@@ -17,8 +17,7 @@ use std::{fmt, ptr};
 
 use super::CodeSpace;
 use super::blocks::{STUBS_PER_BLOCK, Slot};
-use crate::os::{Errno, cores};
-use crate::unwind::GRANULE;
+use crate::os::{Errno, GRANULE, cores};
 use crate::{Error, arch};
 
 /// Says where a call of a stub with no target goes. It gets the stub's context word.

@@ -8,9 +8,8 @@ use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::{Thrown, catch, is_catchable, sjlj};
-use crate::unwind::abi::{self, Actions, Context, Header, Reason};
-use crate::{arch, os};
+use super::{Thrown, end, sjlj};
+use crate::os;
 
 /// What generated code says when it traps. The run time only carries it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +38,7 @@ pub enum Escape {
     },
 }
 
-/// What [`arch::enter_checked`] keeps in [`arch::CHECKPOINT_REGISTER`].
+/// What [`os::enter_checked`] keeps in a register, where a walk finds it.
 #[repr(C)]
 struct Checkpoint {
     /// It starts with the jump buffer, which is all of it that the table model uses.
@@ -53,7 +52,7 @@ impl Checkpoint {
     }
 }
 
-/// What [`arch::enter_checked`] gives: one of these, [`sjlj::THROWN`], or the address of an exception.
+/// What [`os::enter_checked`] gives: one of these, [`sjlj::THROWN`], or the address of an exception.
 const RETURNED: usize = 0;
 const TRAPPED: usize = 1;
 
@@ -106,17 +105,17 @@ unsafe fn call_at<R, F: FnOnce() -> R>(checkpoint: *mut Checkpoint, body: F) -> 
 
     let mut call = Call { body: Some(body), result: None };
     // SAFETY: the checkpoint starts with its buffer, and `run` gets the argument that it expects.
-    let exception =
-        match unsafe { arch::enter_checked(checkpoint.cast(), run::<R, F>, (&raw mut call).cast()) } {
-            RETURNED => return Ok(call.result.expect("the body has returned")),
-            // SAFETY: `raise_trap` wrote it before it jumped.
-            TRAPPED => return Err(Escape::Trap(unsafe { (*checkpoint).trap.assume_init() })),
-            // SAFETY: the throw wrote it before it jumped.
-            sjlj::THROWN => unsafe { (*checkpoint).context.exception.cast() },
-            exception => ptr::with_exposed_provenance_mut(exception),
-        };
+    let exception = match unsafe { os::enter_checked(checkpoint.cast(), run::<R, F>, (&raw mut call).cast()) }
+    {
+        RETURNED => return Ok(call.result.expect("the body has returned")),
+        // SAFETY: `raise_trap` wrote it before it jumped.
+        TRAPPED => return Err(Escape::Trap(unsafe { (*checkpoint).trap.assume_init() })),
+        // SAFETY: the throw wrote it before it jumped.
+        sjlj::THROWN => unsafe { (*checkpoint).context.exception.cast() },
+        exception => ptr::with_exposed_provenance_mut(exception),
+    };
     // SAFETY: only our own exceptions land here.
-    let Thrown { tag, payload } = unsafe { catch(exception) };
+    let Thrown { tag, payload } = unsafe { end(exception) };
     Err(Escape::Exception { tag, payload })
 }
 
@@ -125,50 +124,15 @@ unsafe fn call_at<R, F: FnOnce() -> R>(checkpoint: *mut Checkpoint, body: F) -> 
 /// # Safety
 /// No frame between here and there depends on its destructors running.
 pub unsafe fn raise_trap(trap: Trap) {
-    /// # Safety
-    /// Only the unwinder calls it, with the address of a `usize`.
-    unsafe extern "C" fn visit(context: *mut Context, found: *mut c_void) -> Reason {
-        // SAFETY: the context is live, and `found` is the variable below.
-        unsafe {
-            if abi::_Unwind_GetRegionStart(context) != (arch::enter_checked as *const ()).addr() {
-                return abi::NO_REASON;
-            }
-            *found.cast() = abi::_Unwind_GetGR(context, arch::CHECKPOINT_REGISTER);
-        }
-        abi::NORMAL_STOP
-    }
-
     // SAFETY: a checkpoint that is found belongs to a frame of this stack, which has set its buffer.
     unsafe {
         let mut found = sjlj::innermost_checked_call().expose_provenance();
         if found == 0 {
-            abi::_Unwind_Backtrace(visit, (&raw mut found).cast());
+            found = os::unwind::find_checkpoint();
         }
         if let Some(checkpoint) = ptr::with_exposed_provenance_mut::<Checkpoint>(found).as_mut() {
             checkpoint.trap.write(trap);
-            os::_longjmp(&mut checkpoint.context.buffer, TRAPPED as c_int);
+            os::long_jump(&mut checkpoint.context.buffer, TRAPPED as c_int);
         }
     }
-}
-
-/// The personality of [`arch::enter_checked`]. It makes the body seem to return the exception.
-///
-/// # Safety
-/// Only the unwinder calls it.
-pub(crate) unsafe extern "C" fn checked_personality(
-    _version: c_int,
-    actions: Actions,
-    class: u64,
-    exception: *mut Header,
-    context: *mut Context,
-) -> Reason {
-    if !is_catchable(actions, class) {
-        return abi::CONTINUE_UNWIND;
-    }
-    if actions & abi::SEARCH_PHASE != 0 {
-        return abi::HANDLER_FOUND;
-    }
-    // SAFETY: the context is live. The exception register is also that of a function's result.
-    unsafe { abi::_Unwind_SetGR(context, arch::EXCEPTION_REGISTER, exception.expose_provenance()) };
-    abi::INSTALL_CONTEXT
 }

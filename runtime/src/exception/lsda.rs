@@ -9,19 +9,23 @@
 //! u64*                       tags, indexed backwards from 1; 0 catches all
 //! ```
 
-use crate::unwind::abi::encoding::{ABSOLUTE, OMIT, UDATA8, ULEB128};
+// Encodings, `DW_EH_PE_*`.
+const ABSOLUTE: u8 = 0x00;
+const ULEB128: u8 = 0x01;
+const UDATA8: u8 = 0x04;
+const OMIT: u8 = 0xff;
 
-pub(super) struct Lsda {
+pub(crate) struct Lsda {
     call_sites: *const u8,
     actions: *const u8,
     types_end: *const u64,
 }
 
 /// Where an exception enters a function.
-pub(super) struct Pad {
-    pub(super) offset: usize,
+pub(crate) struct Pad {
+    pub(crate) offset: usize,
     /// The index of the type that matched, or 0 for a cleanup.
-    pub(super) selector: usize,
+    pub(crate) selector: usize,
 }
 
 impl Lsda {
@@ -29,7 +33,7 @@ impl Lsda {
     ///
     /// # Safety
     /// `start` leads to a well-formed table that outlives the result.
-    pub(super) unsafe fn open(start: *const u8) -> Option<Self> {
+    pub(crate) unsafe fn open(start: *const u8) -> Option<Self> {
         let mut reader = Reader(start);
         if start.is_null() || reader.byte() != OMIT {
             return None;
@@ -47,7 +51,7 @@ impl Lsda {
     }
 
     /// The pad for an exception from the instruction at `offset`. One with no tag matches no catch.
-    pub(super) fn find_pad(&self, offset: usize, tag: Option<u64>) -> Option<Pad> {
+    pub(crate) fn find_pad(&self, offset: usize, tag: Option<u64>) -> Option<Pad> {
         let mut reader = Reader(self.call_sites);
         while reader.0 < self.actions {
             let [start, len, pad, action] = [(); 4].map(|()| reader.unsigned());

@@ -7,16 +7,23 @@ pub(crate) mod sjlj;
 use std::ffi::c_int;
 use std::io::Write;
 
-pub(crate) use checked::checked_personality;
 pub use checked::{Escape, Trap, checked_call, checked_sjlj_call, raise_trap};
+pub(crate) use lsda::Lsda;
 pub use sjlj::SJLJ_CONTEXT;
 
-use crate::arch;
-use crate::unwind::abi::{self, Actions, Context, Header, Reason};
-use lsda::Lsda;
+use crate::os::unwind;
 
 /// The vendor and the language, by which personalities tell their own exceptions.
 const CLASS: u64 = u64::from_be_bytes(*b"FETLJIT\0");
+
+/// What every exception of the Itanium C++ ABI starts with. MinGW has them too.
+#[repr(C, align(16))]
+pub(crate) struct Header {
+    pub(crate) class: u64,
+    pub(crate) cleanup: Option<unsafe extern "C" fn(reason: c_int, *mut Header)>,
+    /// The unwinder's: two words, or six with SEH.
+    pub(crate) private: [usize; 6],
+}
 
 #[repr(C)]
 pub(crate) struct Exception {
@@ -26,22 +33,21 @@ pub(crate) struct Exception {
     is_caught: bool,
 }
 
-#[repr(C)]
-pub(crate) struct Thrown {
+struct Thrown {
     tag: u64,
     payload: u64,
 }
 
 impl Exception {
-    /// It lives until [`catch`] ends it.
+    /// It lives until [`end`] ends it.
     fn new(tag: u64, payload: u64) -> *mut Self {
         /// Runs if another language's catch-all ends the exception.
         ///
         /// # Safety
-        /// As for [`catch`].
-        unsafe extern "C" fn discard(_: Reason, exception: *mut Header) {
+        /// As for [`end`].
+        unsafe extern "C" fn discard(_: c_int, exception: *mut Header) {
             // SAFETY: the exception is ours, and has been caught.
-            unsafe { catch(exception) };
+            unsafe { end(exception) };
         }
 
         let header = Header { class: CLASS, cleanup: Some(discard), private: [0; _] };
@@ -75,7 +81,7 @@ pub unsafe extern "C-unwind" fn throw(tag: u64, payload: u64) -> ! {
 /// As for [`throw`].
 pub(crate) unsafe extern "C-unwind" fn throw_by_unwinding(tag: u64, payload: u64) -> ! {
     // SAFETY: the exception lives until it is caught, and the caller vouches for the frames.
-    unsafe { abi::_Unwind_RaiseException(Exception::new(tag, payload).cast()) };
+    unsafe { unwind::raise(Exception::new(tag, payload).cast()) };
     Thrown { tag, payload }.abort()
 }
 
@@ -89,62 +95,58 @@ pub(crate) unsafe extern "C-unwind" fn resume(header: *mut Header) -> ! {
     // SAFETY: the exception is live, and its class says whether it is ours.
     unsafe {
         if (*header).class == CLASS && std::mem::take(&mut (*exception).is_caught) {
-            abi::_Unwind_RaiseException(header);
+            unwind::raise(header);
             (*exception).thrown.abort()
         }
-        abi::_Unwind_Resume(header)
+        unwind::resume(header)
     }
 }
 
-/// `__fettle_catch`: ends an exception, and gives what it carried.
+/// `__fettle_tag_of`.
 ///
 /// # Safety
+/// The exception came from [`throw`], and has not ended.
+pub(crate) unsafe extern "C" fn tag_of(exception: *mut Header) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { (*exception.cast::<Exception>()).thrown.tag }
+}
+
+/// `__fettle_catch`: ends an exception, and gives its payload.
+///
+/// # Safety
+/// As for [`end`].
+pub(crate) unsafe extern "C" fn catch(exception: *mut Header) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { end(exception) }.payload
+}
+
+/// # Safety
 /// The exception came from [`throw`] and has reached its catch. It is not used again.
-pub(crate) unsafe extern "C" fn catch(exception: *mut Header) -> Thrown {
+unsafe fn end(exception: *mut Header) -> Thrown {
     // SAFETY: `throw` leaked this box.
     unsafe { Box::from_raw(exception.cast::<Exception>()) }.thrown
 }
 
-/// Whether an exception is ours to catch. Any other only runs cleanups.
-fn is_catchable(actions: Actions, class: u64) -> bool {
-    class == CLASS && actions & abi::FORCE_UNWIND == 0
-}
+impl Header {
+    /// The tag by which a pad can catch an exception. One that is not ours only runs cleanups.
+    ///
+    /// # Safety
+    /// The exception is live.
+    pub(crate) unsafe fn tag(exception: *mut Self) -> Option<u64> {
+        // SAFETY: the class says whether it is ours.
+        unsafe { ((*exception).class == CLASS).then(|| tag_of(exception)) }
+    }
 
-/// `__fettle_personality`.
-///
-/// # Safety
-/// Only the unwinder calls it, for a function whose LSDA is well formed.
-pub(crate) unsafe extern "C" fn personality(
-    version: c_int,
-    actions: Actions,
-    class: u64,
-    exception: *mut Header,
-    context: *mut Context,
-) -> Reason {
-    // SAFETY: the unwinder passes a live exception, of the class that it says, and a live context.
-    unsafe {
-        let (1, Some(lsda)) = (version, Lsda::open(abi::_Unwind_GetLanguageSpecificData(context))) else {
-            return abi::FATAL_PHASE1_ERROR;
-        };
-        let tag = is_catchable(actions, class).then(|| (*exception.cast::<Exception>()).thrown.tag);
-        let start = abi::_Unwind_GetRegionStart(context);
-        let mut interrupted = 0;
-        let address = abi::_Unwind_GetIPInfo(context, &mut interrupted);
-        // A return address lies just past its call.
-        let offset = address - usize::from(interrupted == 0) - start;
-
-        match (lsda.find_pad(offset, tag), actions & abi::SEARCH_PHASE != 0) {
-            (Some(pad), true) if pad.selector != 0 => abi::HANDLER_FOUND,
-            (Some(pad), false) => {
-                if tag.is_some() {
-                    (*exception.cast::<Exception>()).is_caught = pad.selector != 0;
-                }
-                abi::_Unwind_SetGR(context, arch::EXCEPTION_REGISTER, exception.expose_provenance());
-                abi::_Unwind_SetGR(context, arch::SELECTOR_REGISTER, pad.selector);
-                abi::_Unwind_SetIP(context, start + pad.offset);
-                abi::INSTALL_CONTEXT
+    /// Notes that an exception is about to enter the pad that catches it.
+    ///
+    /// # Safety
+    /// The exception is live.
+    pub(crate) unsafe fn note_catch(exception: *mut Self) {
+        // SAFETY: the class says whether it is ours.
+        unsafe {
+            if (*exception).class == CLASS {
+                (*exception.cast::<Exception>()).is_caught = true;
             }
-            _ => abi::CONTINUE_UNWIND,
         }
     }
 }

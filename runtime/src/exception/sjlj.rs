@@ -138,6 +138,6 @@ pub(crate) unsafe extern "C" fn resume(exception: *mut Exception) -> ! {
         }
         INNERMOST.set(context);
         ((*context).exception, (*context).tag) = (exception, (*exception).thrown.tag);
-        os::_longjmp(&raw mut (*context).buffer, THROWN as c_int)
+        os::long_jump(&raw mut (*context).buffer, THROWN as c_int)
     }
 }

@@ -32,18 +32,13 @@ extern "C-unwind" fn traps(_: usize) -> usize {
 
 /// Counts a cleanup and resumes, or ends a caught exception and gives `100 * selector + tag`.
 pub extern "C-unwind" fn pad(exception: usize, selector: usize) -> usize {
-    #[repr(C)]
-    struct Thrown(u64, u64);
-
     if selector == 0 {
         CLEANUPS.set(CLEANUPS.get() + 1);
         call(symbol("_Unwind_Resume"), exception);
     }
-    // SAFETY: this is its type.
-    let Thrown(tag, payload) =
-        unsafe { function::<extern "C" fn(usize) -> Thrown>("__fettle_catch") }(exception);
-    assert_eq!(payload, PAYLOAD);
-    100 * selector + tag as usize
+    let tag = call(symbol("__fettle_tag_of"), exception);
+    assert_eq!(call(symbol("__fettle_catch"), exception) as u64, PAYLOAD);
+    100 * selector + tag
 }
 
 pub fn own<'a>(callee: Target<'a>, clauses: &[Clause]) -> Function<'a> {

@@ -69,6 +69,8 @@ fn registers(architecture: Architecture) -> ([usize; 2], usize) {
     match architecture {
         Architecture::X86_64 => ([6, 8], 2),
         Architecture::Aarch64 => ([8, 8], 4),
+        // An argument's position alone decides where it goes, so the parts of one are never kept together.
+        Architecture::Win64 => ([usize::MAX; 2], 2),
     }
 }
 
@@ -110,7 +112,7 @@ impl Prototype {
         let mut fixed = params.len();
         for (index, &param) in self.params.iter().enumerate() {
             // A variadic value of several parts stays whole, as a struct, for a target that passes it in memory.
-            if Some(index) == self.fixed {
+            if Some(index) == self.fixed && architecture != Architecture::Win64 {
                 free = [0; 2];
             }
             match param.mode {

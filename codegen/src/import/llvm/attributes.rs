@@ -9,6 +9,7 @@ use super::lexer::Lexer;
 use super::outline::read_entity;
 use super::types::{Ty, Types};
 use super::{Fault, Parsed, bail, show};
+use crate::Architecture;
 use crate::ir::limits::{MAX_ALIGN, MAX_FRAME_BYTES};
 use crate::ir::{Convention, Inlining};
 
@@ -225,12 +226,14 @@ pub(super) fn storage_alignment(align: u64, offset: usize) -> Parsed<u32> {
 /// Takes a calling convention if one comes next. `fastcc` and `coldcc` need only agree between caller
 /// and callee, so they can be the C convention. `tailcc` needs one in which any tail call works.
 #[inline]
-pub(super) fn convention(lexer: &mut Lexer<'_>) -> Parsed<Convention> {
+pub(super) fn convention(lexer: &mut Lexer<'_>, architecture: Architecture) -> Parsed<Convention> {
     if lexer.eat_word("tailcc") {
         return Ok(Convention::Fast);
     }
     match lexer.peek_word() {
-        word @ (b"ccc" | b"fastcc" | b"coldcc" | b"x86_64_sysvcc") => lexer.skip(word),
+        word @ (b"ccc" | b"fastcc" | b"coldcc") => lexer.skip(word),
+        word @ b"x86_64_sysvcc" if architecture == Architecture::X86_64 => lexer.skip(word),
+        word @ b"win64cc" if architecture == Architecture::Win64 => lexer.skip(word),
         word @ ([.., b'c', b'c'] | [b'c', b'c', ..] | b"aarch64_vector_pcs") => {
             return Err(Fault::unsupported(
                 lexer.offset(),

@@ -276,7 +276,7 @@ impl Reader<'_> {
             self.metadata.attachment(lexer)?;
         }
         let mut prefix = Prefix::parse(lexer)?;
-        let convention = attributes::convention(lexer)?;
+        let convention = attributes::convention(lexer, self.architecture)?;
         let mode = attributes::passing_mode(lexer, &mut self.types)?;
         let result_start = lexer.offset();
         let result = self.types.parse(lexer)?;

@@ -13,13 +13,23 @@ pub(super) struct Target {
     pub wide_int_align: u32,
 }
 
-/// What the first component of a triple stands for.
-fn architecture(name: &str) -> Option<Architecture> {
-    match name {
-        "amd64" => Some(Architecture::X86_64),
-        "arm64" => Some(Architecture::Aarch64),
-        _ => Architecture::from_name(name),
+/// What a triple stands for, if Fettle has its instructions and its C ABI.
+fn architecture(triple: &str) -> Option<Architecture> {
+    let (machine, system) = triple.split_once('-').unwrap_or((triple, ""));
+    let is_any =
+        |names: &[&str]| system.split('-').any(|part| names.iter().any(|name| part.starts_with(name)));
+    match (machine, is_any(&["windows", "win32", "mingw"])) {
+        _ if is_any(&["apple", "darwin", "macos", "cygwin", "cygnus", "uefi"]) => None,
+        ("x86_64" | "amd64", false) => Some(Architecture::X86_64),
+        ("x86_64" | "amd64", true) => Some(Architecture::Win64),
+        ("aarch64" | "arm64", false) => Some(Architecture::Aarch64),
+        _ => None,
     }
+}
+
+fn unknown_triple(triple: &str, offset: usize) -> Fault {
+    let known = "the 64-bit `x86_64-linux`, `aarch64-linux` or `x86_64-w64-windows-gnu`";
+    Fault::new(offset, format!("the module is for `{triple}`; make it for {known}"))
 }
 
 pub(super) fn named_architecture(text: &[u8]) -> Parsed<Option<Architecture>> {
@@ -27,14 +37,8 @@ pub(super) fn named_architecture(text: &[u8]) -> Parsed<Option<Architecture>> {
         let mut lexer = Lexer::new(text, extent.start);
         if lexer.eat_word("target") && lexer.eat_word("triple") && lexer.eat(b'=') {
             let (start, triple) = (lexer.offset(), show(&lexer.string()?).into_owned());
-            let named = triple.split('-').next().and_then(architecture);
-            if named.is_none() && !triple.is_empty() {
-                bail!(
-                    start,
-                    "the module is for `{triple}`; make it for the 64-bit `x86_64-linux` or `aarch64-linux`"
-                );
-            }
-            return Ok(named);
+            let named = || architecture(&triple).ok_or_else(|| unknown_triple(&triple, start));
+            return (!triple.is_empty()).then(named).transpose();
         }
     }
     Ok(None)
@@ -84,13 +88,8 @@ impl Target {
     }
 
     fn check_triple(&self, triple: &str, offset: usize) -> Parsed<()> {
-        let mut components = triple.split('-');
-        if components.next().and_then(architecture) != Some(self.architecture) {
+        if architecture(triple).ok_or_else(|| unknown_triple(triple, offset))? != self.architecture {
             bail!(offset, "the module is for `{triple}`, and the target is {}", self.architecture);
-        }
-        let foreign = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi"];
-        if components.any(|component| foreign.iter().any(|system| component.starts_with(system))) {
-            bail!(offset, "the module is for `{triple}`, whose C ABI is not that of Linux");
         }
         Ok(())
     }

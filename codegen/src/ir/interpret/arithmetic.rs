@@ -131,7 +131,8 @@ pub(crate) fn float(opcode: Opcode, ty: Type, operands: [u128; 3]) -> u128 {
                 Opcode::Ceil => a.ceil(),
                 Opcode::FTrunc => a.trunc(),
                 Opcode::Nearest => a.round_ties_even(),
-                Opcode::Fma => a.mul_add(b, c),
+                // With MinGW, `mul_add` rounds twice.
+                Opcode::Fma => libm::Libm::<$float>::fma(a, b, c),
                 _ => unreachable!("`{opcode}` is not float arithmetic"),
             };
             result.to_bits().into()

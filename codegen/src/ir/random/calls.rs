@@ -76,9 +76,11 @@ impl Generator<'_> {
             _ if self.options.portable && !variadic.is_empty() => false,
             Convention::C if callee == own && variadic.is_empty() => true,
             Convention::C => {
-                let has_struct = callee.params().iter().any(|param| matches!(param, Param::Struct(_)));
-                let has_struct = has_struct || callee.struct_result().or(own.struct_result()).is_some();
-                !has_struct && callee.params().len() + variadic.len() <= PORTABLE_REGISTER_ARGUMENTS
+                let may_be_copied =
+                    |param: &Param| matches!(param, Param::Struct(_)) || param.ty() == Type::V128;
+                let has_copy = callee.params().iter().any(may_be_copied);
+                let has_copy = has_copy || callee.struct_result().or(own.struct_result()).is_some();
+                !has_copy && callee.params().len() + variadic.len() <= PORTABLE_REGISTER_ARGUMENTS
             }
             Convention::Fast => true,
             _ => false,

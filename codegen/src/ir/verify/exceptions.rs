@@ -1,10 +1,8 @@
 //! The rules for landing pads, their clauses and the personality that reads them.
 
 use super::{Check, Inst};
+use crate::ir::function::Family;
 use crate::ir::{Block, Clause, Function, Opcode, Personality, Tag};
-
-/// The C++ personality, which matches `type_info` objects.
-const CPP_PERSONALITY: &str = "__gxx_personality_v0";
 
 impl Inst<'_> {
     pub(super) fn check_edge_kind(self, target: Block, unwinds: bool) -> Check {
@@ -28,6 +26,9 @@ impl Inst<'_> {
         match self.function.personality() {
             None => Err(self.fault("needs a function that has a personality")),
             Some(Personality::Fettle) => Ok(()),
+            Some(named) if named.family() == Some(Family::Funclets) => {
+                Err(self.fault(format_args!("cannot have this personality: {}", Family::FUNCLET_ADVICE)))
+            }
             Some(Personality::Named(_)) => {
                 self.require(opcode != Opcode::Catch, "needs Fettle's own personality")
             }
@@ -42,23 +43,25 @@ impl Inst<'_> {
     }
 
     fn check_clause(self, clause: &Clause) -> Check {
-        let named = match self.function.personality() {
-            Some(Personality::Named(name)) => Some(&**name),
-            _ => None,
-        };
+        let personality = self.function.personality();
+        let family = personality.and_then(Personality::family);
         let tags = match clause {
             Clause::Cleanup => return Ok(()),
             Clause::Catch(tag) => std::slice::from_ref(tag),
             Clause::Filter(tags) => {
-                self.require(named.is_some(), "cannot filter under Fettle's own personality")?;
+                self.require(
+                    personality != Some(&Personality::Fettle),
+                    "cannot filter under Fettle's own personality",
+                )?;
                 tags
             }
         };
-        self.require(named != Some(Personality::C), "can only clean up under the C personality")?;
+        self.require(family != Some(Family::C), "can only clean up under the C personality")?;
         tags.iter().try_for_each(|&tag| match self.function.tag(tag) {
             Tag::Number(0) => Err(self.fault("cannot catch the tag 0, which only `any` matches")),
-            Tag::Number(_) => self
-                .require(named != Some(CPP_PERSONALITY), "cannot catch a number under the C++ personality"),
+            Tag::Number(_) => {
+                self.require(family != Some(Family::Cpp), "cannot catch a number under the C++ personality")
+            }
             Tag::Any | Tag::Symbol(_) => Ok(()),
         })
     }

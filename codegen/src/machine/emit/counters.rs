@@ -3,6 +3,7 @@
 use super::{Comparison, Emitter, Label};
 use crate::CallKind;
 use crate::ir::Type;
+use crate::machine::counting::MAX_COUNTED_LOOPS;
 use crate::machine::{Class, Counting, MachineInst, Memory, Move, Operand, Reg, SharedOp, Target};
 
 /// The labels that counting code jumps to.
@@ -46,26 +47,16 @@ impl<T: Target> Emitter<'_, T> {
     /// The scratch register has the counter's address.
     fn emit_hot_loop(&mut self, counting: &Counting) {
         let registers = T::registers(self.subtarget);
-        let (scratch, [first, second], [code, number]) =
-            (registers.scratch[Class::Word as usize], counting.arguments, counting.results);
+        let (scratch, [first, second], answer) =
+            (registers.scratch[Class::Word as usize], counting.arguments, counting.result);
         self.access_saves(counting, SharedOp::Store);
         self.move_word(second, scratch.into());
         self.move_word(first, counting.profile);
         self.emit_call(&at_site(SharedOp::Call, counting.hot_loop));
-        let stay = self.asm.label();
-        T::branch_on_constant(self, Type::I64, code, Comparison::Equal, 0, stay);
+        let (leave, lowest_code) = (self.asm.label(), MAX_COUNTED_LOOPS as u64 + 1);
+        T::branch_on_constant(self, Type::I64, answer, Comparison::UnsignedAtLeast, lowest_code, leave);
 
-        self.move_word(registers.callee, code.into());
-        self.move_word(first, registers.frame_pointer.into());
-        if let Some(context) = self.function.frame.context {
-            let load = MachineInst::new(SharedOp::Load, Type::I64, [second.into()]);
-            T::encode(self, &load.with_memory(Memory::at(Operand::LOCALS, context)));
-        }
-        self.emit_call_as(CallKind::MovedLoop, &at_site(SharedOp::Call, counting.rest));
-        T::encode(self, &at_site(SharedOp::Return, counting.rest));
-
-        self.asm.bind(stay);
-        self.move_word(scratch, number.into());
+        self.move_word(scratch, answer.into());
         self.access_saves(counting, SharedOp::Load);
         while let Some((counter, resume)) = self.buffers.resumptions.pop() {
             match self.buffers.resumptions.is_empty() {
@@ -75,6 +66,16 @@ impl<T: Target> Emitter<'_, T> {
                 }
             }
         }
+
+        self.asm.bind(leave);
+        self.move_word(registers.callee, answer.into());
+        self.move_word(first, registers.frame_pointer.into());
+        if let Some(context) = self.function.frame.context {
+            let load = MachineInst::new(SharedOp::Load, Type::I64, [second.into()]);
+            T::encode(self, &load.with_memory(Memory::at(Operand::LOCALS, context)));
+        }
+        self.emit_call_as(CallKind::MovedLoop, &at_site(SharedOp::Call, counting.rest));
+        T::encode(self, &at_site(SharedOp::Return, counting.rest));
     }
 
     fn access_saves(&mut self, counting: &Counting, op: SharedOp) {

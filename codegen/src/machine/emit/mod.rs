@@ -11,6 +11,7 @@ mod exception_table;
 mod layout;
 mod safepoints;
 mod switch;
+mod unwind_info;
 
 use rustc_hash::FxHashMap;
 
@@ -19,6 +20,7 @@ pub(crate) use cfi::Cfi;
 #[cfg(feature = "wasm")]
 pub(crate) use switch::dense_clusters;
 pub(crate) use switch::{Comparison, JumpTable, clusters};
+pub(crate) use unwind_info::{MAX_FRAME_OFFSET, PrologueStep};
 
 use self::assembler::Mark;
 use self::counters::CounterLabels;
@@ -77,6 +79,7 @@ pub(crate) struct EmitBuffers {
     table_pool: Vec<Label>,
     relocations: Vec<(Mark, Relocation)>,
     cfi: Vec<(Mark, Cfi)>,
+    prologue: Vec<(Mark, PrologueStep)>,
     origins: Vec<(Mark, Origin)>,
     /// By instruction, the one table that a switch needs, if that is all. Copies of its block share it.
     dispatches: FxHashMap<i32, Option<JumpTable>>,
@@ -116,6 +119,7 @@ impl<'a, T: Target> Emitter<'a, T> {
         buffers.table_pool.clear();
         buffers.relocations.clear();
         buffers.cfi.clear();
+        buffers.prologue.clear();
         buffers.origins.clear();
         buffers.dispatches.clear();
         buffers.invokes.clear();
@@ -208,7 +212,15 @@ impl<'a, T: Target> Emitter<'a, T> {
             output.inline_frames.push(frame);
         }
         output.cfi.clear();
-        cfi::encode(buffers.cfi.iter().map(|&(mark, change)| (asm.offset_of(mark), change)), &mut output.cfi);
+        if self.subtarget.is_win64() {
+            let steps = buffers.prologue.iter().map(|&(mark, step)| (asm.offset_of(mark), step));
+            unwind_info::encode(steps, &mut output.cfi);
+        } else {
+            cfi::encode(
+                buffers.cfi.iter().map(|&(mark, change)| (asm.offset_of(mark), change)),
+                &mut output.cfi,
+            );
+        }
         output.exceptions = None;
         if !buffers.invokes.is_empty() {
             let sites = buffers.invokes.iter().map(|invoke| CallSite {
@@ -254,6 +266,11 @@ impl<T: Target> Emitter<'_, T> {
     #[inline]
     pub fn cfi(&mut self, change: Cfi) {
         self.buffers.cfi.push((self.asm.mark(), change));
+    }
+
+    /// Records what the last instruction did, for Windows, which reads no [`Cfi`].
+    pub fn prologue_step(&mut self, step: PrologueStep) {
+        self.buffers.prologue.push((self.asm.mark(), step));
     }
 
     /// The label of a constant in the function's pool.

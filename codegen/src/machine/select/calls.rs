@@ -91,9 +91,7 @@ impl<T: Target> Selector<'_, T> {
                 && self.source.signature().params().get(index) != Some(&signature.params()[index])
         };
         let index = (0..callee.params.len()).find(lacks_room)?;
-        Some(format!(
-            "argument {index} is a struct passed by address, and the caller received no such one there"
-        ))
+        Some(format!("argument {index} is passed by address, and the caller received no such one there"))
     }
 
     pub(super) fn select_exception_call(&mut self, inst: Value, node: &Node) {
@@ -107,7 +105,8 @@ impl<T: Target> Selector<'_, T> {
         };
         match node.opcode {
             Opcode::Catch => {
-                self.call_helper(Helper::Catch, &args, &[self.result(inst), self.result(Value(inst.0 + 1))])
+                self.call_helper(Helper::TagOf, &args, &[self.result(inst)]);
+                self.call_helper(Helper::Catch, &args, &[self.result(Value(inst.0 + 1))]);
             }
             Opcode::Throw => self.call_helper(throw, &args, &[]),
             _ => self.call_helper(resume, &args, &[]),
@@ -120,6 +119,7 @@ impl<T: Target> Selector<'_, T> {
             operands.iter().map(|operand| operand.class().widest_type()).collect()
         };
         self.with_assignment(&Signature::new(&types(args), &types(results)), |selector, assignment| {
+            selector.output.frame.reserve_outgoing(assignment.stack_bytes, 0);
             let uses = args.iter().zip(&assignment.params).map(|(&value, placement)| match *placement {
                 Placement::Scalar(Location::Reg(reg)) => Fixed { value, reg },
                 _ => unreachable!("a helper has at most three arguments"),
@@ -149,7 +149,7 @@ impl<T: Target> Selector<'_, T> {
     fn with_assignment(&mut self, signature: &Signature, select: impl FnOnce(&mut Self, &Assignment)) {
         let mut assignment = self.buffers.spare_assignment.take().unwrap_or_default();
         assignment.clear();
-        match T::assign(signature, &mut assignment) {
+        match T::assign(self.subtarget, signature, &mut assignment) {
             Ok(()) => select(self, &assignment),
             Err(message) => self.fail(message),
         }
@@ -179,19 +179,16 @@ impl<T: Target> Selector<'_, T> {
                     self.copy_bytes(outgoing(offset), from, layout.size());
                     continue;
                 }
-                (&Placement::Indirect(location), Param::Struct(layout)) => {
-                    let offset = outgoing_end.next_multiple_of(layout.align());
-                    outgoing_end = offset + layout.size();
-                    self.output.frame.reserve_outgoing(outgoing_end, layout.align());
-                    let from = self.shared_address(arg);
-                    self.copy_bytes(outgoing(offset), from, layout.size());
+                (&Placement::Indirect(location), _) => {
+                    let (copy, bytes) =
+                        self.copy_argument(arg, param, &mut outgoing_end, assignment.copy_align);
                     if is_tail {
                         // The copy must outlive this frame, so it goes where the caller's own copy was.
-                        let own_copy = self.operand(Value::new(index));
-                        tail_copies.push((Memory::at(own_copy, 0), outgoing(offset), layout.size()));
+                        let own_copy = self.own_copy(index);
+                        tail_copies.push((Memory::at(own_copy, 0), copy, bytes));
                         (own_copy, location)
                     } else {
-                        (self.pointer(outgoing(offset)), location)
+                        (self.pointer(copy), location)
                     }
                 }
                 _ => continue,
@@ -204,6 +201,13 @@ impl<T: Target> Selector<'_, T> {
         tail_copies.into_iter().for_each(|(to, from, bytes)| self.copy_bytes(to, from, bytes));
         self.output.frame.reserve_outgoing(assignment.stack_bytes, assignment.stack_align);
 
+        for &(float, reg) in &assignment.repeated_floats {
+            let passed = self.buffers.fixed[first_fixed..].iter().find(|fixed| fixed.reg == float);
+            // The home area is free until the call.
+            self.store(Type::F64, passed.expect("the register has an argument").value, outgoing(0));
+            let value = self.loaded(Type::I64, outgoing(0));
+            self.buffers.fixed.push(Fixed { value, reg });
+        }
         if let Some(reg) = assignment.float_count_in {
             let value = self.bits(Type::I32, assignment.float_count.into());
             self.buffers.fixed.push(Fixed { value, reg });
@@ -221,6 +225,31 @@ impl<T: Target> Selector<'_, T> {
             callee_pops: Assignment::callee_pops(signature),
             ..Site::default()
         }
+    }
+
+    /// Copies an argument that travels by address to the outgoing area, from `end` on. Gives its place and size.
+    fn copy_argument(&mut self, arg: Value, param: &Param, end: &mut u32, least_align: u32) -> (Memory, u32) {
+        let (bytes, align) = match param {
+            Param::Struct(layout) => (layout.size(), layout.align().max(least_align)),
+            vector => (vector.ty().bytes(), least_align),
+        };
+        let offset = end.next_multiple_of(align);
+        *end = offset + bytes;
+        self.output.frame.reserve_outgoing(*end, align);
+        let copy = Memory::at(Operand::OUTGOING, offset as i32);
+        if let Param::Struct(_) = param {
+            let from = self.shared_address(arg);
+            self.copy_bytes(copy, from, bytes);
+        } else {
+            let value = self.operand(arg);
+            self.store(param.ty(), value, copy);
+        }
+        (copy, bytes)
+    }
+
+    /// The address at which the function has received the parameter with this index.
+    fn own_copy(&mut self, index: usize) -> Operand {
+        self.vector_home(index).unwrap_or_else(|| self.operand(Value::new(index)))
     }
 
     /// A scalar argument or result, extended as its convention wants.

@@ -34,11 +34,24 @@ impl<T: Target> Selector<'_, T> {
                 }
             }
         }
+        self.buffers.vector_homes.clear();
+        for (index, param) in signature.params().iter().enumerate() {
+            if param.ty() == Type::V128 && matches!(self.buffers.own.params[index], Placement::Indirect(_)) {
+                let home = self.temporary(Class::Word);
+                self.buffers.vector_homes.push((index, home));
+            }
+        }
         if let Some(layout) = signature.struct_result()
             && self.buffers.own.params[0] == Placement::ResultBuffer
         {
             self.result_buffer = Some(self.struct_local(layout.size()));
         }
+    }
+
+    /// The address of the parameter with this index, if it is a vector that the function receives in memory.
+    pub(super) fn vector_home(&self, index: usize) -> Option<Operand> {
+        let homes = &self.buffers.vector_homes;
+        homes.binary_search_by_key(&index, |&(index, _)| index).ok().map(|found| homes[found].1)
     }
 
     /// New room in the frame, aligned to at most 16.
@@ -71,7 +84,7 @@ impl<T: Target> Selector<'_, T> {
 
         let start = self.output.fixed_pool.len();
         for (index, placement) in own.params.iter().enumerate() {
-            let value = self.result(Value::new(index));
+            let value = self.vector_home(index).unwrap_or(self.result(Value::new(index)));
             match *placement {
                 Placement::Scalar(Location::Reg(reg)) | Placement::Indirect(Location::Reg(reg)) => {
                     self.output.fixed_pool.push(Fixed { value, reg });
@@ -97,7 +110,9 @@ impl<T: Target> Selector<'_, T> {
                     | Placement::Indirect(Location::Stack(offset))),
                     _,
                 ) => {
-                    if self.is_needed(value) {
+                    if let Some(home) = self.vector_home(index) {
+                        self.load(Type::I64, home, incoming(offset));
+                    } else if self.is_needed(value) {
                         self.load(param.ty(), self.result(value), incoming(offset));
                     }
                     continue;
@@ -114,7 +129,14 @@ impl<T: Target> Selector<'_, T> {
             self.compute_address(self.result(value), address);
         }
         self.buffers.own = own;
+        for home in 0..self.buffers.vector_homes.len() {
+            let (index, address) = self.buffers.vector_homes[home];
+            self.load(Type::V128, self.result(Value::new(index)), Memory::at(address, 0));
+        }
 
+        if self.may_trap {
+            self.output.frame.reserve_outgoing(self.registers.home_bytes, 0);
+        }
         if let Some(context) = context {
             let local = self.local(8, 8);
             self.output.frame.context = Some(local.offset);

@@ -54,6 +54,8 @@ pub(crate) struct SelectionBuffers {
     own: Assignment,
     spare_assignment: Option<Box<Assignment>>,
     fixed: Vec<Fixed>,
+    /// The address of each vector that the function receives in memory, with the index of its parameter.
+    vector_homes: Vec<(usize, Operand)>,
 }
 
 impl SelectionBuffers {
@@ -106,7 +108,7 @@ pub(crate) fn select<T: Target>(
     buffers.needed.reset(source.value_count(), false);
     buffers.own.clear();
     let refuse = |message: String| IrError::new(source, Place::Function, message);
-    T::assign(source.signature(), &mut buffers.own).map_err(refuse)?;
+    T::assign(subtarget, source.signature(), &mut buffers.own).map_err(refuse)?;
     let mut selector = Selector::<T> {
         source,
         output,
@@ -302,7 +304,7 @@ impl<'a, T: Target> Selector<'a, T> {
             Opcode::MemSet => self.select_memory_fill(node),
             Opcode::VaCopy => {
                 let (to, from) = (self.address(a.into()), self.address(b.into()));
-                self.copy_bytes(to, from, T::VA_LIST_BYTES);
+                self.copy_bytes(to, from, T::va_list_bytes(self.subtarget));
             }
             Opcode::ThreadLocal => {
                 let word = MachineConstant::Linked(RelocationTarget::ThreadLocal(node.symbol()), 0);
@@ -310,7 +312,9 @@ impl<'a, T: Target> Selector<'a, T> {
                 self.call_helper(Helper::ThreadLocal, &[word], &[self.result(inst)]);
             }
             Opcode::StackAlloc | Opcode::StackSave | Opcode::StackRestore => self.select_stack(inst, node),
-            Opcode::FrameAddress => self.copy(self.result(inst), self.registers.frame_pointer.into()),
+            Opcode::FrameAddress if !self.subtarget.is_win64() => {
+                self.copy(self.result(inst), self.registers.frame_pointer.into())
+            }
             Opcode::Call | Opcode::Invoke => self.select_call(inst, node.opcode),
             Opcode::TailCall => self.select_tail_call(inst),
             Opcode::Return => self.select_return(inst),

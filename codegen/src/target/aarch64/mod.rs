@@ -32,15 +32,18 @@ impl Target for Aarch64 {
 
     const OPS: &'static [OpInfo; 256] = &OpInfo::table(ops::Op::INFO);
     const LOCALS_GROW_DOWN: bool = false;
-    const VA_LIST_BYTES: u32 = 32;
     const MAX_CODE_BYTES: usize = 1 << 27;
 
     fn registers(_: Subtarget) -> &'static RegisterInfo {
         &registers::AAPCS64
     }
 
+    fn va_list_bytes(_: Subtarget) -> u32 {
+        32
+    }
+
     #[inline]
-    fn assign(signature: &Signature, assignment: &mut Assignment) -> Result<(), String> {
+    fn assign(_: Subtarget, signature: &Signature, assignment: &mut Assignment) -> Result<(), String> {
         convention::assign(signature, assignment)
     }
 
@@ -58,7 +61,7 @@ impl Target for Aarch64 {
         selector.select_index(index, shift)
     }
 
-    fn lay_out_frame(needs: &FrameNeeds) -> Self::Frame {
+    fn lay_out_frame(_: Subtarget, needs: &FrameNeeds) -> Self::Frame {
         encode::Frame::new(needs)
     }
 

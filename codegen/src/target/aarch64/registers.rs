@@ -38,6 +38,7 @@ pub(super) static AAPCS64: RegisterInfo = RegisterInfo {
     exception: x(0),
     selector: x(1),
     frame_pointer: FP,
+    home_bytes: 0,
     name,
 };
 

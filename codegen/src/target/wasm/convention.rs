@@ -53,16 +53,19 @@ pub(super) struct VaList {
     pub size: u32,
     /// The offset of the address of the next argument.
     pub next: u32,
-    /// The offset of the two 32-bit counts for the registers, and their bits.
-    pub used_up: (u32, u64),
+    /// The offset of the two 32-bit counts for the registers, and their bits, if it has them.
+    pub used_up: Option<(u32, u64)>,
 }
 
 impl VaList {
     /// `architecture` is the one that a program's text was made for, if any.
     pub fn of(architecture: Option<Architecture>) -> Self {
         match architecture {
-            Some(Architecture::Aarch64) => Self { size: 32, next: 0, used_up: (24, 0) },
-            Some(Architecture::X86_64) | None => Self { size: 24, next: 8, used_up: (0, 176 << 32 | 48) },
+            Some(Architecture::Aarch64) => Self { size: 32, next: 0, used_up: Some((24, 0)) },
+            Some(Architecture::X86_64) | None => {
+                Self { size: 24, next: 8, used_up: Some((0, 176 << 32 | 48)) }
+            }
+            Some(Architecture::Win64) => Self { size: 8, next: 0, used_up: None },
         }
     }
 }

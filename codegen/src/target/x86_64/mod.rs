@@ -1,4 +1,4 @@
-//! x86-64 with the System V ABI.
+//! x86-64, with the System V ABI or that of Windows.
 
 mod convention;
 #[cfg(feature = "disassemble")]
@@ -31,16 +31,27 @@ impl Target for X86_64 {
 
     const OPS: &'static [OpInfo; 256] = &OpInfo::table(ops::Op::INFO);
     const LOCALS_GROW_DOWN: bool = true;
-    const VA_LIST_BYTES: u32 = 24;
     const MAX_CODE_BYTES: usize = 1 << 30;
 
-    fn registers(_: Subtarget) -> &'static RegisterInfo {
-        &registers::SYSTEM_V
+    fn registers(subtarget: Subtarget) -> &'static RegisterInfo {
+        registers::of(subtarget)
+    }
+
+    fn va_list_bytes(subtarget: Subtarget) -> u32 {
+        if subtarget.is_win64() {
+            convention::win64::VA_LIST_BYTES
+        } else {
+            convention::system_v::va_list::BYTES
+        }
     }
 
     #[inline]
-    fn assign(signature: &Signature, assignment: &mut Assignment) -> Result<(), String> {
-        convention::assign(signature, assignment)
+    fn assign(
+        subtarget: Subtarget,
+        signature: &Signature,
+        assignment: &mut Assignment,
+    ) -> Result<(), String> {
+        convention::assign(subtarget, signature, assignment)
     }
 
     #[inline]
@@ -57,8 +68,8 @@ impl Target for X86_64 {
         (selector.operand(index), shift)
     }
 
-    fn lay_out_frame(needs: &FrameNeeds) -> Self::Frame {
-        encode::Frame::new(needs)
+    fn lay_out_frame(subtarget: Subtarget, needs: &FrameNeeds) -> Self::Frame {
+        encode::Frame::new(subtarget, needs)
     }
 
     fn thunk_for(subtarget: Subtarget, _: SharedOp) -> Option<Thunk> {

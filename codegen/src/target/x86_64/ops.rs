@@ -93,6 +93,8 @@ machine_ops! {
     Fence "fence" [];
     /// Steps a `va_list` past a value of its type, and gives that value's address.
     NextVariadic "next_variadic" [Early, Use];
+    /// Gives the address by which the unwinder of Windows knows the frame.
+    FrameBase "frame_base" [Def];
 }
 
 variants! {

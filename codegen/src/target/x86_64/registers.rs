@@ -1,5 +1,7 @@
-//! The registers of x86-64, and their roles in the System V ABI.
+//! The registers of x86-64, and their roles in its two ABIs.
 
+use super::convention::win64::HOME_BYTES;
+use crate::Subtarget;
 use crate::machine::{Reg, RegSet, RegisterInfo};
 
 pub(super) const RAX: Reg = Reg::general(0);
@@ -12,27 +14,44 @@ pub(super) const RSI: Reg = Reg::general(6);
 pub(super) const RDI: Reg = Reg::general(7);
 pub(super) const R8: Reg = Reg::general(8);
 pub(super) const R9: Reg = Reg::general(9);
-pub(super) const R10: Reg = Reg::general(10);
+const R10: Reg = Reg::general(10);
 pub(super) const SCRATCH: Reg = Reg::general(11);
-pub(super) const FLOAT_SCRATCH: Reg = xmm(15);
+/// Where an indirect call has its target.
+pub(super) const CALLEE: Reg = R10;
 
 pub(super) const fn xmm(number: u8) -> Reg {
     Reg::float(number)
 }
 
-const CALLEE_SAVED: RegSet = RegSet::of(&[RBX]).union(RegSet::range(Reg::general(12), Reg::general(15)));
-const FLOATS: RegSet = RegSet::range(xmm(0), xmm(14));
+const PRESERVED: RegSet = RegSet::of(&[RBX]).union(RegSet::range(Reg::general(12), Reg::general(15)));
+const GENERALS: RegSet = RegSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10]).union(PRESERVED);
 
-pub(super) static SYSTEM_V: RegisterInfo = RegisterInfo {
-    allocatable: [RegSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10]).union(CALLEE_SAVED), FLOATS, FLOATS],
-    callee_saved: CALLEE_SAVED,
-    scratch: [SCRATCH, FLOAT_SCRATCH, FLOAT_SCRATCH],
-    callee: R10,
-    exception: RAX,
-    selector: RDX,
-    frame_pointer: RBP,
-    name,
+static SYSTEM_V: RegisterInfo = roles(RegSet::range(xmm(0), xmm(14)), xmm(15), PRESERVED, 0);
+
+static WIN64: RegisterInfo = {
+    let high_floats = RegSet::range(xmm(6), xmm(15));
+    let callee_saved = PRESERVED.union(RegSet::of(&[RSI, RDI])).union(high_floats);
+    roles(RegSet::range(xmm(0), xmm(4)).union(high_floats), xmm(5), callee_saved, HOME_BYTES)
 };
+
+const fn roles(floats: RegSet, float_scratch: Reg, callee_saved: RegSet, home_bytes: u32) -> RegisterInfo {
+    RegisterInfo {
+        allocatable: [GENERALS, floats, floats],
+        callee_saved,
+        scratch: [SCRATCH, float_scratch, float_scratch],
+        callee: CALLEE,
+        exception: RAX,
+        selector: RDX,
+        frame_pointer: RBP,
+        home_bytes,
+        name,
+    }
+}
+
+#[inline]
+pub(super) fn of(subtarget: Subtarget) -> &'static RegisterInfo {
+    if subtarget.is_win64() { &WIN64 } else { &SYSTEM_V }
+}
 
 /// The DWARF column of the return address.
 pub(super) const DWARF_RETURN_ADDRESS: u8 = 16;

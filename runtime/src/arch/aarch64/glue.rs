@@ -28,6 +28,7 @@ pub(crate) fn stub_block(slots: usize, count: usize, _: Hardening) -> Glue {
     let mut glue = Glue::default();
     glue.jump_by_literal(16, slots, &[ADD_X17_X17_X16, LDR_X16_AT_X17]);
     for index in 0..count {
+        glue.entries.push(glue.bytes.len());
         let offset = u16::try_from(index * SLOT_LEN).expect("a block's slots take under 64 KiB");
         let field = DISPATCHER_LEN + index * STUB_LEN + STUB_BRANCH;
         glue.emit(&[BTI_C, MOVZ_X17 | u32::from(offset) << 5]);

@@ -1,28 +1,12 @@
 //! AArch64.
 
 pub(super) mod glue;
-pub(super) mod routines;
 
 use std::arch::asm;
-use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::Hardening;
-
-pub(crate) const ELF_MACHINE: u16 = 183;
-
-/// `bti c; ret`.
-pub(crate) const EMPTY_FUNCTION: [u8; 8] = 0xd65f_03c0_d503_245f_u64.to_le_bytes();
-
-// DWARF register numbers.
-pub(crate) const EXCEPTION_REGISTER: c_int = 0;
-pub(crate) const SELECTOR_REGISTER: c_int = 1;
-pub(crate) const FRAME_POINTER_REGISTER: c_int = 29;
-pub(crate) const RETURN_ADDRESS_COLUMN: u8 = 30;
-
-/// The CFA is `sp`.
-pub(crate) const CFI_AT_ENTRY: &[u8] = &[0x0c, 31, 0];
 
 /// The bits of a `b` or `bl` that hold its distance, in instructions.
 const BRANCH_FIELD: u32 = (1 << 26) - 1;

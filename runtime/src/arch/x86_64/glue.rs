@@ -24,6 +24,7 @@ pub(crate) fn stub_block(slots: usize, count: usize, hardening: Hardening) -> Gl
     glue.literal(LITERAL, slots);
 
     for index in 0..count {
+        glue.entries.push(glue.bytes.len());
         glue.bytes.extend(if hardening.cet { ENDBR64 } else { NOP4 });
         glue.bytes.extend([0x41, 0xbb]); // mov r11d, the slot's offset
         glue.bytes.extend(((index * SLOT_LEN) as u32).to_le_bytes());
@@ -68,22 +69,18 @@ impl Glue {
         }
         // The return goes to what replaces its address. Speculation follows the call's, into a loop.
         self.bytes.extend([0xe8, 7, 0, 0, 0]); // call over the loop
-        self.note_frame(self.bytes.len(), 16);
-        let start = self.bytes.len();
+        self.note_depth(1);
         self.bytes.extend([0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb, 0xf9]); // pause; lfence; jmp pause
         self.bytes.extend([0x41, 0xff, modrm | JMP_TO_PUSH]); // push [operand]
         displacement(self);
-        self.note_frame(self.bytes.len() - start, 24);
+        self.note_depth(2);
         self.bytes.extend([0x8f, 0x04, 0x24]); // pop [rsp]
-        self.note_frame(3, 16);
+        self.note_depth(1);
         self.bytes.push(0xc3); // ret
-        self.note_frame(1, 8);
+        self.note_depth(0);
     }
 
-    /// Says that, `distance` bytes after the last such note, the CFA is `rsp + offset`.
-    fn note_frame(&mut self, distance: usize, offset: u8) {
-        const ADVANCE_LOC: u8 = 0x40;
-        const DEF_CFA_OFFSET: u8 = 0x0e;
-        self.cfi.extend([ADVANCE_LOC | distance as u8, DEF_CFA_OFFSET, offset]);
+    fn note_depth(&mut self, words: u8) {
+        self.depths.push((self.bytes.len(), words));
     }
 }

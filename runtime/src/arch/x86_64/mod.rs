@@ -2,30 +2,15 @@
 
 mod f80;
 pub(super) mod glue;
-pub(super) mod routines;
+pub(crate) mod resolver;
 
 use std::arch::asm;
-use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use f80::builtin;
 
 use crate::Hardening;
-
-pub(crate) const ELF_MACHINE: u16 = 62;
-
-/// `endbr64; ret`, and traps.
-pub(crate) const EMPTY_FUNCTION: [u8; 8] = [0xf3, 0x0f, 0x1e, 0xfa, 0xc3, 0xcc, 0xcc, 0xcc];
-
-// DWARF register numbers.
-pub(crate) const EXCEPTION_REGISTER: c_int = 0; // rax
-pub(crate) const SELECTOR_REGISTER: c_int = 1; // rdx
-pub(crate) const FRAME_POINTER_REGISTER: c_int = 6; // rbp
-pub(crate) const RETURN_ADDRESS_COLUMN: u8 = 16;
-
-/// The CFA is `rsp + 8`, and the return address is just below it.
-pub(crate) const CFI_AT_ENTRY: &[u8] = &[0x0c, 7, 8, 0x80 | RETURN_ADDRESS_COLUMN, 1];
 
 pub(crate) fn check_hardening(hardening: Hardening) -> Result<(), &'static str> {
     if hardening.bti || hardening.pac {

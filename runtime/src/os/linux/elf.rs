@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Shdr, Elf64_Sym};
 
-use crate::arch;
+use super::cpu;
 
 // Section flags.
 pub(super) const WRITABLE: u64 = 0b011;
@@ -42,7 +42,7 @@ pub(super) fn header(kind: u16, segments: usize) -> Elf64_Ehdr {
         // 64 bits, little-endian, version 1.
         e_ident: *b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0",
         e_type: kind,
-        e_machine: arch::ELF_MACHINE,
+        e_machine: cpu::ELF_MACHINE,
         e_version: libc::EV_CURRENT,
         e_entry: 0,
         e_phoff: if segments == 0 { 0 } else { size_of::<Elf64_Ehdr>() as u64 },

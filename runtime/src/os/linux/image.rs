@@ -14,11 +14,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Sym, PF_R, PF_W, PF_X};
 
+use super::debug::gdb;
 use super::descriptor::Descriptor;
 use super::elf::{self, Plain, Section};
 use super::memory::memory_file;
-use super::{CHUNK, Library, gdb};
-use crate::{arch, fork};
+use super::{Library, cpu, fork};
+use crate::os::CHUNK;
 
 /// The file.
 #[repr(C)]
@@ -76,7 +77,7 @@ impl LoadedImage {
                 elf::EXECUTABLE,
                 Self::GDB_FUNCTION,
                 "__jit_debug_register_code",
-                arch::EMPTY_FUNCTION.len(),
+                cpu::EMPTY_FUNCTION.len(),
             ),
         ];
         // The file is mapped a second time as the code, so that the function is there before GDB looks.
@@ -172,7 +173,7 @@ impl Contents {
             dynamic,
             hash: [1, 1, 0, 0],
             gdb_descriptor: gdb::Descriptor::new(),
-            gdb_function: arch::EMPTY_FUNCTION,
+            gdb_function: cpu::EMPTY_FUNCTION,
             symbols: [0; _],
             strings: [0; _],
             claimed: 0,

@@ -7,7 +7,8 @@ use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::{Error, fork};
+use super::fork;
+use crate::Error;
 
 /// A shared library, which stays loaded while this lives.
 #[derive(Debug)]
@@ -163,6 +164,8 @@ pub(crate) fn builtin(name: &str) -> Option<*const ()> {
         "pthread_atfork" => libc::pthread_atfork as _,
         "__gxx_personality_v0" => linked_personality(0)?,
         "__gcc_personality_v0" => linked_personality(1)?,
+        // A static link has no table of names to find it in.
+        "_setjmp" => super::set_jump as _,
         "memcpy" => libc::memcpy as _,
         "memmove" => libc::memmove as _,
         "memset" => libc::memset as _,

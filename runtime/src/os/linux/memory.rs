@@ -9,7 +9,7 @@ use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_NONE, PROT_READ, PROT_WRITE,
 };
 
-use super::CHUNK;
+use crate::os::places_near;
 
 /// Address space, unmapped on drop.
 pub(crate) struct Reservation {
@@ -145,14 +145,6 @@ pub(crate) fn host_address() -> usize {
 ///
 /// Left to itself, the kernel maps terabytes away from the executable, where no direct call reaches.
 pub(crate) fn vacancy_near(anchor: usize, len: usize) -> usize {
-    /// Above an executable lies its heap, which must be left room to grow.
-    const HEAP_ROOM: usize = 1 << 30;
-    const TRIES: usize = 16;
-
-    let anchor = anchor - anchor % CHUNK;
-    let stride = len.next_multiple_of(CHUNK);
-    let below = (1..=TRIES).filter_map(|step| anchor.checked_sub(step * stride));
-    let above = (0..TRIES).filter_map(|step| anchor.checked_add(HEAP_ROOM + step * stride));
     let is_vacant = |&hint: &usize| Reservation::new(hint, len).is_ok_and(|probe| probe.address == hint);
-    below.chain(above).find(is_vacant).unwrap_or(0)
+    places_near(anchor, len).find(is_vacant).unwrap_or(0)
 }

@@ -1,28 +1,29 @@
 //! Linux.
 
+mod area;
 pub(crate) mod cores;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod cpu;
+mod debug;
 mod descriptor;
 mod elf;
-mod gdb;
+mod fork;
 mod image;
 mod library;
 mod memory;
 mod pages;
-mod perf;
 mod thread;
+pub(crate) mod unwind;
 
-pub use cores::{enable_core_sync, fence_all_threads};
-pub(crate) use gdb::Gdb;
-pub(crate) use image::LoadedImage;
+pub(crate) use area::{Area, Records};
+pub(crate) use cpu::{SAVED_SLOT, enter_checked, is_resolver, resolver, saved_register};
+pub use fork::set_fork_hooks;
+pub(crate) use fork::{Guard, Lock};
 pub use library::Library;
 pub(crate) use library::{builtin, find_symbol};
-pub(crate) use memory::{Reservation, host_address, vacancy_near};
-pub(crate) use pages::{BackEnd, CHUNK, Pages};
-pub(crate) use perf::PerfFile;
-pub(crate) use thread::{
-    _longjmp, _setjmp, Errno, JumpBuffer, Once, at_fork, at_thread_exit, postpone_thread_exit,
-};
-pub use thread::{keeping_errno, with_signals_blocked};
+pub use thread::with_signals_blocked;
+pub(crate) use thread::{Errno, at_thread_exit, long_jump, postpone_thread_exit, set_jump, thread_words};
 
 /// An environment variable, unless the process has privileges that whoever set it may lack.
 pub fn trusted_variable(name: &str) -> Option<std::ffi::OsString> {

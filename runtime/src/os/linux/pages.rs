@@ -19,17 +19,10 @@ use std::{io, ptr};
 use libc::{PROT_EXEC, PROT_NONE, PROT_READ};
 
 use super::descriptor::Descriptor;
+use super::fork;
 use super::memory::{Reservation, replace};
-use crate::{arch, fork};
-
-/// The unit in which pages are mapped, copied and given back: a multiple of every page size.
-pub(crate) const CHUNK: usize = 256 << 10;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum BackEnd {
-    Aliased,
-    Private,
-}
+use crate::arch;
+use crate::os::{BackEnd, CHUNK};
 
 /// The way in for writes.
 enum Door {

@@ -6,6 +6,8 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::os::JumpBuffer;
+
 /// Runs `action` with asynchronous signals blocked. A thread that it starts inherits the mask, and so
 /// never takes a signal meant for the host's threads.
 pub fn with_signals_blocked<R>(action: impl FnOnce() -> R) -> R {
@@ -31,14 +33,6 @@ pub fn with_signals_blocked<R>(action: impl FnOnce() -> R) -> R {
     action()
 }
 
-/// Runs `action`, and leaves `errno` as it was.
-pub fn keeping_errno<R>(action: impl FnOnce() -> R) -> R {
-    let errno = Errno::save();
-    let result = action();
-    errno.restore();
-    result
-}
-
 /// A saved `errno`. It has no destructor, so `longjmp` may skip it.
 #[derive(Clone, Copy)]
 pub(crate) struct Errno(c_int);
@@ -55,13 +49,12 @@ impl Errno {
     }
 }
 
-/// Room for a `jmp_buf` on any supported architecture. AArch64's is the largest, with 312 bytes.
-pub(crate) type JumpBuffer = MaybeUninit<[u128; 20]>;
-
 unsafe extern "C" {
     /// It returns twice, so only assembly may call it.
-    pub(crate) fn _setjmp(buffer: *mut JumpBuffer) -> c_int;
-    pub(crate) fn _longjmp(buffer: *mut JumpBuffer, value: c_int) -> !;
+    #[link_name = "_setjmp"]
+    pub(crate) fn set_jump(buffer: *mut JumpBuffer) -> c_int;
+    #[link_name = "_longjmp"]
+    pub(crate) fn long_jump(buffer: *mut JumpBuffer, value: c_int) -> !;
 }
 
 /// Unlike the standard library's, this starts afresh in a child that was forked in mid-call.
@@ -86,6 +79,15 @@ pub(crate) fn at_fork(prepare: extern "C" fn(), parent: extern "C" fn(), child: 
     // SAFETY: the handlers are safe functions.
     let status = unsafe { libc::pthread_atfork(Some(prepare), Some(parent), Some(child)) };
     assert_eq!(status, 0, "the heap is exhausted");
+}
+
+/// Three words of the calling thread's own, which start as zeros and outlive its destructors.
+#[inline]
+pub(crate) fn thread_words() -> *mut [usize; 3] {
+    thread_local! {
+        static WORDS: UnsafeCell<[usize; 3]> = const { UnsafeCell::new([0; 3]) };
+    }
+    WORDS.with(UnsafeCell::get)
 }
 
 const NO_KEY: u32 = u32::MAX;

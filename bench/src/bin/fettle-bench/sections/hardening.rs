@@ -13,7 +13,7 @@ pub fn measure(tools: &Tools) -> Result<Report> {
     corpus::build_all(tools)?;
     let mut report = Report::default();
     let mut sizes = Vec::new();
-    for &architecture in Architecture::ALL {
+    for architecture in [Architecture::X86_64, Architecture::Aarch64] {
         let plain = code_bytes(tools, architecture, None)?;
         for hardening in hardenings(architecture) {
             let growth = code_bytes(tools, architecture, Some(hardening))? / plain - 1.0;

@@ -13,6 +13,7 @@ use crate::import::llvm::operator::skip_flags;
 use crate::import::llvm::type_syntax::skip_address_space;
 use crate::import::llvm::types::{Shape, Ty};
 use crate::import::llvm::{Fault, Parsed, bail};
+use crate::ir::function::Family;
 use crate::ir::{Clause, Constant, Convention, Personality, Tag, TagId, Value};
 
 enum Target<'s> {
@@ -103,7 +104,7 @@ impl<'s> Body<'s> {
 
     fn site(&mut self) -> Parsed<Site<'s>> {
         skip_flags(&mut self.lexer)?;
-        let convention = attributes::convention(&mut self.lexer)?;
+        let convention = attributes::convention(&mut self.lexer, self.module.target.architecture)?;
         let mode = attributes::passing_mode(&mut self.lexer, &mut self.lower.types)?;
         skip_address_space(&mut self.lexer)?;
         let (type_start, stated) = (self.lexer.offset(), self.lower.types.parse(&mut self.lexer)?);
@@ -261,7 +262,7 @@ impl<'s> Body<'s> {
         }
         clauses.extend(is_cleanup.then_some(Clause::Cleanup));
         // Clang writes `catch ptr null` for a pad that aborts, even in C, whose personality reads no clause.
-        if matches!(self.lower.b.personality(), Some(Personality::Named(name)) if &**name == Personality::C) {
+        if self.lower.b.personality().and_then(Personality::family) == Some(Family::C) {
             clauses = vec![Clause::Cleanup];
         }
         self.graph.current_label().is_rare = true;

@@ -5,6 +5,7 @@ use crate::import::llvm::lower::{FloatOperator, FloatPredicate, Val};
 use crate::import::llvm::operator::{Cast, int_operator, skip_flags};
 use crate::import::llvm::types::{Kind, Member, Ty};
 use crate::import::llvm::{Fault, MAX_PARTS, Parsed, bail, show};
+use crate::ir::function::Family;
 use crate::ir::{FloatCondition, IntCondition, Opcode};
 
 impl Body<'_> {
@@ -34,9 +35,10 @@ impl Body<'_> {
             b"cmpxchg" => self.compare_exchange(),
             b"atomicrmw" => self.atomic_update(),
             b"va_arg" => self.va_arg(),
-            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
-                Err(Fault::unsupported(start, format_args!("the instruction `{}`", show(word))))
-            }
+            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => Err(Fault::new(
+                start,
+                format!("`{}` cannot be compiled: {}", show(word), Family::FUNCLET_ADVICE),
+            )),
             _ => self.computation(word)?.ok_or_else(|| {
                 match before.peek() == b'}' || self.lexer.peek() == b':' {
                     true => Fault::new(start, "the block before this has no terminator"),

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::integer::top_bits;
 use super::{Lowering, Parts, Val};
+use crate::Architecture;
 use crate::entity::Entity;
 use crate::import::llvm::abi::{Mode, Passing, Prototype, vector_carrier};
 use crate::import::llvm::types::Ty;
@@ -107,13 +108,29 @@ impl Lowering<'_> {
 
     /// Calls a routine of the C library, libgcc or the run time.
     pub(super) fn call_routine(&mut self, name: &str, result: Ty, args: &[Val]) -> Val {
-        let mut prototype = Prototype::new(Convention::C, result.into());
+        // On Windows, GCC passes and returns an `i128` as it does a vector, a `half` as an integer, and an `fp128`
+        // as a struct.
+        let is_win64 = self.architecture == Architecture::Win64;
+        let carrier = |ty: Ty| match ty {
+            Ty::I128 if is_win64 => Ty::I64.with_lanes(2),
+            Ty::HALF if is_win64 => Ty::int(16),
+            _ => ty,
+        };
+        let mut args: SmallVec<[Val; 4]> = args.iter().map(|arg| arg.retyped(carrier(arg.ty))).collect();
+        if is_win64 && result == Ty::QUAD {
+            let destination = self.temporary(result);
+            args.insert(0, destination);
+            self.call_routine(name, Ty::VOID, &args);
+            return self.load(result, destination, false);
+        }
+        let mut prototype = Prototype::new(Convention::C, carrier(result).into());
         prototype.params.extend(args.iter().map(|arg| Passing::from(arg.ty)));
         let Ok(signature) = self.signature(&prototype) else {
             return self.unsupported(format_args!("this call of `{name}`"), result);
         };
         let address = self.b.address_of(name);
-        self.call(Callee { address, prototype: &prototype, signature: &signature }, args, Exit::Return)
+        self.call(Callee { address, prototype: &prototype, signature: &signature }, &args, Exit::Return)
+            .retyped(result)
     }
 
     #[inline]

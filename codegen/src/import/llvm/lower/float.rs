@@ -71,7 +71,7 @@ impl Lowering<'_> {
             }
             (Ty::FLOAT, _) => "f",
             (Ty::DOUBLE, _) => "",
-            (Ty::QUAD, _) if self.architecture == Architecture::X86_64 => "f128",
+            (Ty::QUAD, _) if self.architecture.is_x86_64() => "f128",
             _ => "l",
         };
         self.call_routine(&format!("{name}{suffix}"), result, args)

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Lowering, Val};
+use crate::Architecture;
 use crate::import::llvm::intrinsics::{Intrinsic, Meaning};
 use crate::import::llvm::types::Ty;
 use crate::ir::{Address, Opcode, TrapCode, Type, Value};
@@ -107,7 +108,7 @@ impl Lowering<'_> {
                 if ty == Ty::VOID { Val::VOID } else { Val::new(ty, result) }
             }
             (Meaning::Frame(opcode), &[level])
-                if self.known(level.word()).is_some_and(|up| up <= MAX_FRAMES_UP) =>
+                if self.known(level.word()).is_some_and(|up| up <= self.most_frames_up()) =>
             {
                 Val::new(ty, self.frame_word(opcode, self.known(level.word()).unwrap_or(0)))
             }
@@ -120,7 +121,12 @@ impl Lowering<'_> {
         }
     }
 
-    /// On both architectures, a frame pointer points to the caller's and then to the return address.
+    /// On Windows, frame pointers form no chain.
+    fn most_frames_up(&self) -> u64 {
+        if self.architecture == Architecture::Win64 { 0 } else { MAX_FRAMES_UP }
+    }
+
+    /// On Linux, a frame pointer points to the caller's and then to the return address.
     fn frame_word(&mut self, opcode: Opcode, frames_up: u64) -> Value {
         if frames_up == 0 {
             return self.b.operation(opcode, Some(Type::I64), &[]);

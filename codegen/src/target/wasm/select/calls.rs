@@ -87,11 +87,14 @@ impl Selector<'_, '_> {
         let mut field = |offset: u32| self.pointer(Address::new(node.args[0], offset as i32));
         match node.opcode {
             Opcode::VaStart => {
-                let (next, counts) = (field(layout.next), field(layout.used_up.0));
+                let (next, counts) =
+                    (field(layout.next), layout.used_up.map(|(offset, bits)| (field(offset), bits)));
                 let first = self.frame.variadic_arguments.expect("the verifier asks for a variadic function");
-                let used_up = self.number(I64, layout.used_up.1);
                 self.store(I64, next, first);
-                self.store(I64, counts, used_up);
+                if let Some((counts, bits)) = counts {
+                    let used_up = self.number(I64, bits);
+                    self.store(I64, counts, used_up);
+                }
             }
             Opcode::VaCopy => {
                 let (to, from) = (self.low(node.args[0]), self.low(node.args[1]));

@@ -6,19 +6,22 @@ use crate::ir::{Position, TrapCode, Type};
 use crate::machine::emit::{Comparison, JumpTable, Label};
 use crate::machine::{MachineInst, Memory, Operand, Reg, Site};
 use crate::target::x86_64::Emitter;
+use crate::target::x86_64::convention::general_arguments;
 use crate::target::x86_64::ops::{Alu, Condition};
-use crate::target::x86_64::registers::{RCX, RDI, RDX, RSI, RSP, SCRATCH, SYSTEM_V};
+use crate::target::x86_64::registers::{CALLEE, RSP, SCRATCH};
 use crate::{Helper, RelocationKind, RelocationTarget};
 
 /// A way of passing control: the opcode of its direct form, and the digit of its indirect one.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Transfer {
     direct: u8,
-    indirect: u8,
+    pub indirect: u8,
 }
 
 const CALL: Transfer = Transfer { direct: 0xe8, indirect: 2 };
 pub(super) const JUMP: Transfer = Transfer { direct: 0xe9, indirect: 4 };
+
+const NOP: Form = Form::one(0x90);
 
 impl Emitter<'_> {
     #[inline]
@@ -98,6 +101,9 @@ impl Emitter<'_> {
         }
         if site.callee_pops && site.stack_bytes != 0 {
             self.alu_immediate(Alu::Sub, Type::I64, RSP.into(), site.stack_bytes as i32);
+        } else if self.subtarget.is_win64() {
+            // If an epilogue, or a jump to one, came next, the unwinder would take the frame for gone.
+            self.asm.bare(NOP);
         }
     }
 
@@ -116,16 +122,21 @@ impl Emitter<'_> {
     pub(super) fn transfer(&mut self, transfer: Transfer, site: &Site) {
         match site.target {
             Some(thunk @ RelocationTarget::Thunk(_)) => {
-                self.load(Type::I64, SCRATCH, SYSTEM_V.callee.into());
+                self.load(Type::I64, SCRATCH, CALLEE.into());
                 self.transfer_to(transfer, thunk);
             }
             Some(target) => self.transfer_to(transfer, target),
-            None => self.transfer_through(transfer, SYSTEM_V.callee),
+            None => self.transfer_through(transfer, CALLEE),
         }
     }
 
     fn transfer_to(&mut self, transfer: Transfer, target: RelocationTarget) {
-        self.asm.put_flexible(Relative::PatchPadding, Label::START);
+        self.asm.put_flexible(Relative::PatchPadding(1), Label::START);
+        self.transfer_unpadded(transfer, target);
+    }
+
+    #[inline]
+    pub(super) fn transfer_unpadded(&mut self, transfer: Transfer, target: RelocationTarget) {
         self.asm.put(transfer.direct.into(), 5);
         self.relocate_last(4, RelocationKind::Call, target);
     }
@@ -144,13 +155,16 @@ impl Emitter<'_> {
     }
 
     pub(in crate::target::x86_64) fn trap(&mut self, code: TrapCode, position: Position) {
-        self.load_bits(RDI, code.number().into());
+        let arguments = general_arguments(self.subtarget);
+        self.load_bits(arguments[0], code.number().into());
         match self.function.frame.context {
-            Some(local) => self.load(Type::I64, RSI, self.memory(Memory::at(Operand::LOCALS, local))),
-            None => self.zero(RSI),
+            Some(local) => {
+                self.load(Type::I64, arguments[1], self.memory(Memory::at(Operand::LOCALS, local)))
+            }
+            None => self.zero(arguments[1]),
         }
-        self.load_address(RDX, self.owner(), 0);
-        self.load_bits(RCX, position.to_bits());
+        self.load_address(arguments[2], self.owner(), 0);
+        self.load_bits(arguments[3], position.to_bits());
         self.transfer_to(CALL, RelocationTarget::Helper(Helper::Trap));
         self.undefined_instruction();
     }

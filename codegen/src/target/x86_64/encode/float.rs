@@ -5,7 +5,7 @@ use crate::ir::Type;
 use crate::machine::{MachineInst, Reg};
 use crate::target::x86_64::Emitter;
 use crate::target::x86_64::ops::{Alu, Condition, Op, Shift, Unary, second_byte};
-use crate::target::x86_64::registers::{FLOAT_SCRATCH, SCRATCH};
+use crate::target::x86_64::registers::SCRATCH;
 
 fn integer_type(inst: &MachineInst) -> Type {
     if inst.variant == 0 { Type::I32 } else { Type::I64 }
@@ -112,8 +112,8 @@ impl Emitter<'_> {
         self.float_to_int(float, integer, to, from.into());
         self.alu_immediate(Alu::Compare, integer, to.into(), 1);
         self.jump_if(Condition::OVERFLOW.negated(), done);
-        self.zero(FLOAT_SCRATCH);
-        self.compare_floats(float, from, FLOAT_SCRATCH.into());
+        self.zero(self.float_scratch());
+        self.compare_floats(float, from, self.float_scratch().into());
         self.jump_if(Condition::PARITY, is_nan);
         self.jump_if(Condition::BELOW, done);
         self.unary(Unary::Not, integer, to.into());
@@ -126,12 +126,12 @@ impl Emitter<'_> {
     fn float_to_unsigned(&mut self, float: Type, integer: Type, to: Reg, from: Reg, reduced: Reg) {
         let done = self.asm.label();
         self.zero(to);
-        self.zero(FLOAT_SCRATCH);
-        self.compare_floats(float, from, FLOAT_SCRATCH.into());
+        self.zero(self.float_scratch());
+        self.compare_floats(float, from, self.float_scratch().into());
         self.jump_if(Condition::BELOW_OR_EQUAL, done);
         self.unary(Unary::Not, integer, to.into());
-        self.load_bits(FLOAT_SCRATCH, power_of_two(float, integer.bits()));
-        self.compare_floats(float, from, FLOAT_SCRATCH.into());
+        self.load_bits(self.float_scratch(), power_of_two(float, integer.bits()));
+        self.compare_floats(float, from, self.float_scratch().into());
         self.jump_if(Condition::ABOVE_OR_EQUAL, done);
         self.float_to_int(float, Type::I64, to, from.into());
         if integer == Type::I64 {
@@ -139,7 +139,11 @@ impl Emitter<'_> {
             self.test(Type::I64, to, to.into());
             self.jump_if(Condition::SIGN.negated(), done);
             self.load(float, reduced, from.into());
-            self.asm.with_reg(Form::scalar(second_byte::FLOAT_SUBTRACT, float), reduced, FLOAT_SCRATCH);
+            self.asm.with_reg(
+                Form::scalar(second_byte::FLOAT_SUBTRACT, float),
+                reduced,
+                self.float_scratch(),
+            );
             self.float_to_int(float, Type::I64, to, reduced.into());
         }
         self.asm.bind(done);

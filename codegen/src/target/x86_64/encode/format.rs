@@ -117,8 +117,9 @@ pub(crate) enum Relative {
     Displacement,
     TableEntry(u32),
     Align,
-    /// Padding before a direct call or jump, so that its displacement lies within eight aligned bytes.
-    PatchPadding,
+    /// Padding before a direct call or jump, so that its displacement lies within eight aligned bytes. So many
+    /// bytes come between the padding and the displacement.
+    PatchPadding(u8),
     /// A no-op as long as a jump, whose last byte is already that jump's. Idle prefixes put the four others within
     /// eight aligned bytes, so that it stays one instruction.
     CheckPoint,
@@ -144,7 +145,7 @@ impl Flexible for Relative {
             Self::JumpIf(_) => 6,
             Self::Displacement | Self::TableEntry(_) => 4,
             Self::Align => 15,
-            Self::PatchPadding => 3,
+            Self::PatchPadding(_) => 3,
         }
     }
 
@@ -153,8 +154,8 @@ impl Flexible for Relative {
         match self {
             Self::Jump | Self::JumpIf(_) if (-126..=127 + i64::from(self.max_len())).contains(&distance) => 2,
             Self::Align => at.wrapping_neg() % 16,
-            Self::PatchPadding if (at + 1) % 8 <= 4 => 0,
-            Self::PatchPadding => 8 - (at + 1) % 8,
+            Self::PatchPadding(between) if (at + u32::from(between)) % 8 <= 4 => 0,
+            Self::PatchPadding(between) => 8 - (at + u32::from(between)) % 8,
             Self::CheckPoint if at % 8 <= 4 => JUMP_LEN,
             Self::CheckPoint => JUMP_LEN + 8 - at % 8,
             _ => self.max_len(),
@@ -177,7 +178,7 @@ impl Flexible for Relative {
                 bytes.fill(IDLE_PREFIX);
                 bytes[len - JUMP_LEN as usize..].copy_from_slice(&[0x0f, 0x1f, 0x44, 0x00, d]);
             }
-            (Self::Align | Self::PatchPadding, _) => {
+            (Self::Align | Self::PatchPadding(_), _) => {
                 bytes.chunks_mut(NOPS.len()).for_each(|chunk| chunk.copy_from_slice(NOPS[chunk.len() - 1]));
             }
         }

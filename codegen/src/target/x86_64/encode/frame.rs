@@ -4,8 +4,8 @@
 //!   incoming arguments
 //!   return address
 //!   caller's rbp           <- rbp
-//!   saved general registers
-//!   saved xmm registers       only in the `cold` convention
+//!   pushed registers
+//!   stored registers          xmm registers, and on Windows those that only `cold` preserves
 //!   spill slots
 //!   locals
 //!   dynamic allocations
@@ -16,29 +16,31 @@ use super::LEA;
 use super::control::JUMP;
 use super::format::{Form, Rm};
 use super::hardening::RET;
+use crate::Subtarget;
 use crate::ir::Type;
-use crate::machine::emit::Cfi;
+use crate::machine::emit::{Cfi, MAX_FRAME_OFFSET};
 use crate::machine::{FrameNeeds, MachineInst, Memory, Operand, Reg, RegSet};
 use crate::target::x86_64::Emitter;
-use crate::target::x86_64::convention::{FIRST_SAVED_FLOAT, FLOAT_ARGUMENTS, GENERAL_ARGUMENTS};
+use crate::target::x86_64::convention::system_v::{FIRST_SAVED_FLOAT, FLOAT_ARGUMENTS, GENERAL_ARGUMENTS};
 use crate::target::x86_64::ops::{Alu, Condition};
-use crate::target::x86_64::registers::{
-    DWARF_RETURN_ADDRESS, FLOAT_SCRATCH, RAX, RBP, RSP, SCRATCH, SYSTEM_V, dwarf_number,
-};
+use crate::target::x86_64::registers::{self, DWARF_RETURN_ADDRESS, RAX, RBP, RSP, SCRATCH, dwarf_number};
 
 /// The smallest guard page. The stack is touched at least this often as it grows.
 const PROBE_INTERVAL: i32 = 4096;
 /// The most bytes of a tail call's arguments that are copied without a loop.
 const UNROLLED_COPY_BYTES: u32 = 128;
 
-const PUSH: Form = Form::one(0x50);
+pub(super) const PUSH: Form = Form::one(0x50);
 const POP: Form = Form::one(0x58);
 
 /// Where the parts of a frame are, as offsets from `rbp`.
 pub(crate) struct Frame {
     pushed: RegSet,
-    saved_floats: RegSet,
-    float_saves: i32,
+    stored: RegSet,
+    /// Where the stored registers start. Each has 16 bytes.
+    stores: i32,
+    /// On Windows, the stack pointer at the end of the prologue that the unwinder knows.
+    pub(super) base: i32,
     pub spills: i32,
     /// The top of the locals.
     pub locals: i32,
@@ -49,59 +51,78 @@ pub(crate) struct Frame {
 impl Frame {
     pub(super) const INCOMING: i32 = 16;
 
-    pub fn new(needs: &FrameNeeds) -> Self {
+    pub fn new(subtarget: Subtarget, needs: &FrameNeeds) -> Self {
         let below = |offset: i32, bytes: u64| offset - bytes.next_multiple_of(16) as i32;
-        let (pushed, saved_floats) = (needs.saved() & RegSet::GENERAL, needs.saved() & RegSet::FLOAT);
-        let float_saves = below(0, (8 * pushed.len() + 16 * saved_floats.len()) as u64);
-        let spills = below(float_saves, needs.spill_bytes);
+        let unwound = needs.saved() & registers::of(subtarget).callee_saved;
+        let pushed = if subtarget.is_win64() { unwound } else { needs.saved() } & RegSet::GENERAL;
+        let below_saves = |stored: RegSet| below(0, (8 * pushed.len() + 16 * stored.len()) as u64);
+        let stored = needs.saved() - pushed;
+        let stores = below_saves(stored);
+        let spills = below(stores, needs.spill_bytes);
         let bottom = below(spills, needs.locals_bytes) - needs.outgoing_bytes() as i32;
-        Self { pushed, saved_floats, float_saves, spills, locals: spills, bottom }
+        let base =
+            if -bottom <= MAX_FRAME_OFFSET as i32 { bottom } else { below_saves(unwound & RegSet::FLOAT) };
+        Self { pushed, stored, stores, base, spills, locals: spills, bottom }
     }
 
     /// Each pushed register, with its offset.
-    fn pushes(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
+    pub(super) fn pushes(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
         self.pushed.into_iter().zip((1..).map(|count| -8 * count))
     }
 
-    fn below_pushes(&self) -> i32 {
+    pub(super) fn below_pushes(&self) -> i32 {
         -8 * self.pushed.len() as i32
     }
 
-    fn float_saves(&self) -> impl Iterator<Item = (Reg, Rm)> + use<> {
-        self.saved_floats.into_iter().zip((self.float_saves..).step_by(16).map(|offset| Rm::at(RBP, offset)))
+    /// Each stored register, with its offset. Those that Windows preserves come last, and so lie highest.
+    pub(super) fn stores(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
+        self.stored.into_iter().zip((self.stores..).step_by(16))
     }
+}
+
+/// The type that moves all of a register.
+pub(super) fn whole(reg: Reg) -> Type {
+    if reg.is_float() { Type::V128 } else { Type::I64 }
 }
 
 impl Emitter<'_> {
     pub(in crate::target::x86_64) fn prologue(&mut self) {
         self.mark_indirect_target();
+        if self.subtarget.is_win64() { self.win64_prologue() } else { self.system_v_prologue() }
+    }
+
+    fn system_v_prologue(&mut self) {
         self.asm.with_reg_in_opcode(PUSH, RBP);
         self.cfi(Cfi::Cfa(dwarf_number(RSP), Frame::INCOMING));
         self.cfi(Cfi::Saved(dwarf_number(RBP), -Frame::INCOMING));
         self.load(Type::I64, RBP, RSP.into());
         self.cfi(Cfi::Cfa(dwarf_number(RBP), Frame::INCOMING));
         self.frame.pushes().for_each(|(reg, _)| self.asm.with_reg_in_opcode(PUSH, reg));
-        for (reg, offset) in self.frame.pushes().filter(|&(reg, _)| SYSTEM_V.callee_saved.contains(reg)) {
+        let callee_saved = registers::of(self.subtarget).callee_saved;
+        for (reg, offset) in self.frame.pushes().filter(|&(reg, _)| callee_saved.contains(reg)) {
             self.cfi(Cfi::Saved(dwarf_number(reg), offset - Frame::INCOMING));
         }
-
-        let rest = self.frame.below_pushes() - self.frame.bottom;
-        if rest >= PROBE_INTERVAL || self.function.frame.is_realigned() {
-            self.compute_bottom(SCRATCH);
-            self.grow_stack_to_scratch();
-        } else if rest != 0 {
-            self.alu_immediate(Alu::Sub, Type::I64, RSP.into(), rest);
-        }
-        self.frame.float_saves().for_each(|(reg, place)| self.store(Type::V128, reg, place));
+        self.grow_frame_from(self.frame.below_pushes());
+        self.frame.stores().for_each(|(reg, offset)| self.store(whole(reg), reg, Rm::at(RBP, offset)));
 
         if let Some(area) = self.function.frame.register_save_area {
             let general = GENERAL_ARGUMENTS.into_iter().zip((0..).step_by(8));
             for (reg, offset) in
                 general.chain(FLOAT_ARGUMENTS.into_iter().zip((FIRST_SAVED_FLOAT..).step_by(16)))
             {
-                let ty = if reg.is_float() { Type::V128 } else { Type::I64 };
-                self.store(ty, reg, self.memory(Memory::at(Operand::LOCALS, area).plus(offset)));
+                self.store(whole(reg), reg, self.memory(Memory::at(Operand::LOCALS, area).plus(offset)));
             }
+        }
+    }
+
+    /// Takes the stack pointer from this offset to the bottom of the frame.
+    pub(super) fn grow_frame_from(&mut self, offset: i32) {
+        let untouched = self.frame.below_pushes() - self.frame.bottom;
+        if untouched >= PROBE_INTERVAL || self.function.frame.is_realigned() {
+            self.compute_bottom(SCRATCH);
+            self.grow_stack_to_scratch();
+        } else if offset != self.frame.bottom {
+            self.alu_immediate(Alu::Sub, Type::I64, RSP.into(), offset - self.frame.bottom);
         }
     }
 
@@ -162,7 +183,7 @@ impl Emitter<'_> {
 
     /// Takes the frame down to the return address. The caller recalls the CFI once control has left.
     fn epilogue(&mut self) {
-        self.frame.float_saves().for_each(|(reg, place)| self.load(Type::V128, reg, place));
+        self.load_stored();
         let rest = self.frame.below_pushes() - self.frame.bottom;
         if self.function.frame.is_dynamic || self.function.frame.is_realigned() {
             self.asm.with_reg(LEA.wide(), RSP, Rm::at(RBP, self.frame.below_pushes()));
@@ -170,10 +191,18 @@ impl Emitter<'_> {
             self.alu_immediate(Alu::Add, Type::I64, RSP.into(), rest);
         }
         // What has been popped stays readable, in the red zone, so only the CFA needs describing.
-        (self.frame.pushed.into_iter().rev().chain([RBP]))
-            .for_each(|reg| self.asm.with_reg_in_opcode(POP, reg));
+        self.pop_pushed();
         self.cfi(Cfi::Remember);
         self.cfi(Cfi::Cfa(dwarf_number(RSP), 8));
+    }
+
+    pub(super) fn load_stored(&mut self) {
+        self.frame.stores().for_each(|(reg, offset)| self.load(whole(reg), reg, Rm::at(RBP, offset)));
+    }
+
+    pub(super) fn pop_pushed(&mut self) {
+        (self.frame.pushed.into_iter().rev().chain([RBP]))
+            .for_each(|reg| self.asm.with_reg_in_opcode(POP, reg));
     }
 
     /// The stack arguments wait in the outgoing area, and move up to end where the incoming ones end.
@@ -181,7 +210,15 @@ impl Emitter<'_> {
         let site = self.function.site(inst);
         let shrinkage = self.function.frame.shrinkage_for(site);
         if shrinkage == 0 {
-            self.copy_arguments(site.stack_bytes, Frame::INCOMING, true);
+            let home = if site.callee_pops {
+                0
+            } else {
+                registers::of(self.subtarget).home_bytes.min(site.stack_bytes)
+            };
+            self.copy_arguments(home as i32, site.stack_bytes - home, Frame::INCOMING, true);
+            if self.subtarget.is_win64() {
+                return self.win64_tail_jump(site);
+            }
             self.epilogue();
         } else {
             self.replace_frame(site.stack_bytes, Frame::INCOMING + shrinkage);
@@ -193,6 +230,7 @@ impl Emitter<'_> {
     /// The arguments may overwrite all that the prologue saved, so that moves into registers first. No
     /// argument of the `fast` convention is in `rax`.
     fn replace_frame(&mut self, bytes: u32, arguments: i32) {
+        self.load_stored();
         self.frame.pushes().for_each(|(reg, offset)| self.load(Type::I64, reg, Rm::at(RBP, offset)));
         self.load(Type::I64, RAX, Rm::at(RBP, 0));
         self.load(Type::I64, SCRATCH, Rm::at(RBP, 8));
@@ -200,7 +238,7 @@ impl Emitter<'_> {
         self.frame.pushes().for_each(|(reg, _)| self.cfi(Cfi::Restored(dwarf_number(reg))));
         self.cfi(Cfi::Moved(dwarf_number(RBP), dwarf_number(RAX)));
         self.cfi(Cfi::Moved(DWARF_RETURN_ADDRESS, dwarf_number(SCRATCH)));
-        self.copy_arguments(bytes, arguments, false);
+        self.copy_arguments(0, bytes, arguments, false);
         self.asm.with_reg(LEA.wide(), RSP, Rm::at(RBP, arguments));
         self.cfi(Cfi::Cfa(dwarf_number(RSP), 0));
         self.load(Type::I64, RBP, RAX.into());
@@ -208,13 +246,18 @@ impl Emitter<'_> {
         self.cfi(Cfi::Cfa(dwarf_number(RSP), 8));
     }
 
-    /// Copies from the last word to the first, since the two ranges may overlap.
-    fn copy_arguments(&mut self, bytes: u32, to: i32, is_scratch_free: bool) {
+    /// Copies the arguments from offset `start` on. The last word goes first, since the two ranges may overlap.
+    fn copy_arguments(&mut self, start: i32, bytes: u32, to: i32, is_scratch_free: bool) {
         let copy_word = |emitter: &mut Self, index: Option<Reg>, offset: i32| {
-            emitter.load(Type::F64, FLOAT_SCRATCH, Rm::Memory { base: RSP, index, shift: 0, offset });
+            let offset = start + offset;
+            emitter.load(
+                Type::F64,
+                emitter.float_scratch(),
+                Rm::Memory { base: RSP, index, shift: 0, offset },
+            );
             emitter.store(
                 Type::F64,
-                FLOAT_SCRATCH,
+                emitter.float_scratch(),
                 Rm::Memory { base: RBP, index, shift: 0, offset: to + offset },
             );
         };

@@ -3,7 +3,7 @@
 use super::format::{Form, Relative, Rm};
 use crate::Hardening;
 use crate::ir::Type;
-use crate::machine::emit::Cfi;
+use crate::machine::emit::{Cfi, PrologueStep};
 use crate::target::x86_64::Emitter;
 use crate::target::x86_64::registers::{RSP, SCRATCH, dwarf_number};
 
@@ -38,6 +38,7 @@ impl Emitter<'_> {
         self.asm.bare(CALL);
         self.asm.put_flexible(Relative::Displacement, redirect);
         self.cfi(Cfi::Cfa(dwarf_number(RSP), 16));
+        self.prologue_step(PrologueStep::Allocate(8));
         let hold = self.asm.here();
         self.asm.bare(PAUSE);
         self.asm.put(LFENCE.into(), 3);

@@ -4,7 +4,7 @@ use super::format::{Form, Rm};
 use crate::ir::Type;
 use crate::machine::{MachineInst, Reg};
 use crate::target::x86_64::Emitter;
-use crate::target::x86_64::convention::{FIRST_SAVED_FLOAT, SAVE_AREA_BYTES, va_list};
+use crate::target::x86_64::convention::system_v::{FIRST_SAVED_FLOAT, SAVE_AREA_BYTES, va_list};
 use crate::target::x86_64::ops::{Alu, Condition, Op};
 use crate::target::x86_64::registers::{RAX, RSP, SCRATCH};
 
@@ -50,6 +50,10 @@ impl Emitter<'_> {
                 // A locked operation that changes nothing orders as `mfence` does, and sooner.
                 self.asm.bare(LOCK);
                 self.alu_immediate(Alu::Or, Type::I32, Rm::at(RSP, 0), 0);
+            }
+            _ if self.subtarget.is_win64() => {
+                self.load(Type::I64, first.reg(), Rm::at(value.reg(), 0));
+                self.alu_immediate(Alu::Add, Type::I64, Rm::at(value.reg(), 0), 8);
             }
             _ => self.next_variadic(ty, first.reg(), value.reg()),
         }

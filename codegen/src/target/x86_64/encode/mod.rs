@@ -8,6 +8,7 @@ mod hardening;
 mod integer;
 mod memory;
 mod moves;
+mod win64;
 
 pub(crate) use format::{JUMP_LEN, Relative};
 pub(crate) use frame::Frame;
@@ -44,6 +45,7 @@ impl Emitter<'_> {
             | FloatToBits => self.encode_conversion(op, inst),
             AluStore | AluStoreImmediate | StoreImmediate | X87Load | X87Store | Exchange | ExchangeAdd
             | CompareExchange | AtomicLoop | Fence | NextVariadic => self.encode_memory(op, inst),
+            FrameBase => self.asm.with_reg(LEA.wide(), inst.operands[0].reg(), Rm::at(RBP, self.frame.base)),
         }
     }
 

@@ -8,12 +8,16 @@ use crate::machine::emit::Literal;
 use crate::machine::{Class, MachineConstant, Memory, Move, Operand, Reg};
 use crate::target::x86_64::Emitter;
 use crate::target::x86_64::ops::{Alu, second_byte};
-use crate::target::x86_64::registers::{FLOAT_SCRATCH, RBP, SCRATCH};
+use crate::target::x86_64::registers::{self, RBP, SCRATCH};
 
 const MOVE_IMMEDIATE: Form = Form::one(0xb8);
 const MOVAPS: Form = Form::two(0x28);
 
 impl Emitter<'_> {
+    pub(super) fn float_scratch(&self) -> Reg {
+        registers::of(self.subtarget).scratch[Class::Float as usize]
+    }
+
     /// Loads or moves a value, with zeros above a narrow integer.
     #[inline]
     pub(super) fn load(&mut self, ty: Type, to: Reg, from: Rm) {
@@ -84,8 +88,11 @@ impl Emitter<'_> {
             (Some(to), _) => self.load(ty, to, self.rm(from)),
             (None, Some(from)) => self.store(ty, from, self.rm(to)),
             (None, None) => {
-                let (part, scratch) =
-                    if class == Class::Word { (Type::F64, FLOAT_SCRATCH) } else { (Type::I64, SCRATCH) };
+                let (part, scratch) = if class == Class::Word {
+                    (Type::F64, self.float_scratch())
+                } else {
+                    (Type::I64, SCRATCH)
+                };
                 for offset in (0..ty.bytes() as i32).step_by(8) {
                     self.load(part, scratch, self.in_spill_slot(from, offset));
                     self.store(part, scratch, self.in_spill_slot(to, offset));
@@ -108,7 +115,7 @@ impl Emitter<'_> {
                     self.store_immediate(Type::I64, bits as i32, self.rm(to));
                 }
                 _ => {
-                    let scratch = if class == Class::Word { SCRATCH } else { FLOAT_SCRATCH };
+                    let scratch = if class == Class::Word { SCRATCH } else { self.float_scratch() };
                     self.move_constant(scratch.into(), constant, class, keep_flags);
                     self.store(class.widest_type(), scratch, self.rm(to));
                 }

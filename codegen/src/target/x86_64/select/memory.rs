@@ -4,7 +4,8 @@ use super::integer::alu_of;
 use crate::ir::{AtomicOp, Node, Opcode, Ordering, Type, Value};
 use crate::machine::{Class, MachineInst, Memory, Operand, RegSet};
 use crate::target::x86_64::Selector;
-use crate::target::x86_64::convention::{FIRST_SAVED_FLOAT, SAVE_AREA_BYTES, va_list};
+use crate::target::x86_64::convention::system_v::{FIRST_SAVED_FLOAT, SAVE_AREA_BYTES, va_list};
+use crate::target::x86_64::convention::win64;
 use crate::target::x86_64::ops::{Alu, Op, Unary};
 use crate::target::x86_64::registers::RAX;
 
@@ -103,6 +104,14 @@ impl Selector<'_> {
             let pointer = self.pointer(area);
             self.store(Type::I64, pointer, list.plus(field));
         }
+    }
+
+    pub(super) fn select_win64_va_start(&mut self, node: &Node) {
+        self.output.frame.fills_home = true;
+        let list = self.shared_address(node.args[0]);
+        let first =
+            self.pointer(Memory::at(Operand::INCOMING, win64::first_variadic(self.own_assignment()) as i32));
+        self.store(Type::I64, first, list);
     }
 
     pub(super) fn select_va_arg(&mut self, inst: Value, node: &Node) {

@@ -6,9 +6,10 @@ mod integer;
 mod memory;
 
 use super::Selector;
+use super::ops::Op;
 use super::registers::RBP;
 use crate::ir::{Format, Node, Opcode, Type, Value};
-use crate::machine::Memory;
+use crate::machine::{MachineInst, Memory};
 
 impl Selector<'_> {
     #[inline]
@@ -23,6 +24,10 @@ impl Selector<'_> {
             Opcode::Select => self.select_choice(inst, node),
             Opcode::SMin | Opcode::SMax | Opcode::UMin | Opcode::UMax => self.select_extreme(inst, node),
             Opcode::ReturnAddress => self.load(Type::I64, self.result(inst), Memory::at(RBP, 8)),
+            Opcode::FrameAddress => {
+                self.push(MachineInst::new(Op::FrameBase, Type::I64, [self.result(inst)]))
+            }
+            Opcode::VaStart if self.subtarget.is_win64() => self.select_win64_va_start(node),
             Opcode::VaStart => self.select_va_start(node),
             opcode => match opcode.format() {
                 Format::Shift => self.select_shift(inst, node),

@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::ptr;
 
 use super::abi::encoding::{ABSOLUTE, PCREL_SDATA4};
-use crate::{Handler, arch};
+use crate::Handler;
+use crate::os::linux::cpu;
 
 /// Appends a CIE, an FDE for everything that is in `bytes` now, and a terminator. Returns the FDE's
 /// offset. The result works at any address that is a multiple of 4.
@@ -19,7 +20,7 @@ pub(crate) fn append(bytes: &mut Vec<u8>, cfi: &[u8], handler: Option<Handler>) 
     let cie = record(bytes, |bytes| {
         bytes.extend([0, 0, 0, 0, 1]); // The id of a CIE, and the version.
         bytes.extend_from_slice(if handler.is_some() { b"zPLR\0" } else { b"zR\0" });
-        bytes.extend([1, DATA_ALIGNMENT_MINUS_8, arch::RETURN_ADDRESS_COLUMN]);
+        bytes.extend([1, DATA_ALIGNMENT_MINUS_8, cpu::RETURN_ADDRESS_COLUMN]);
         match handler {
             Some(handler) => {
                 bytes.extend([11, ABSOLUTE]);
@@ -28,7 +29,7 @@ pub(crate) fn append(bytes: &mut Vec<u8>, cfi: &[u8], handler: Option<Handler>) 
             }
             None => bytes.extend([1, PCREL_SDATA4]),
         }
-        bytes.extend_from_slice(arch::CFI_AT_ENTRY);
+        bytes.extend_from_slice(cpu::CFI_AT_ENTRY);
     });
     let fde = record(bytes, |bytes| {
         bytes.extend(((bytes.len() - cie) as u32).to_le_bytes());
@@ -45,6 +46,19 @@ pub(crate) fn append(bytes: &mut Vec<u8>, cfi: &[u8], handler: Option<Handler>) 
     });
     record(bytes, |_| {});
     fde
+}
+
+/// The call-frame instructions for a glue's [`depths`](crate::arch::Glue::depths), which lie close together.
+pub(crate) fn glue_instructions(depths: &[(usize, u8)]) -> Vec<u8> {
+    const ADVANCE_LOC: u8 = 0x40;
+    const DEF_CFA_OFFSET: u8 = 0x0e;
+
+    let mut location = 0;
+    let change = |&(offset, words): &(usize, u8)| {
+        let distance = offset - std::mem::replace(&mut location, offset);
+        [ADVANCE_LOC | distance as u8, DEF_CFA_OFFSET, 8 * (1 + words)]
+    };
+    depths.iter().flat_map(change).collect()
 }
 
 /// The room that [`write_empty`] takes.

@@ -1,10 +1,8 @@
-//! Lists the frames of this stack. The unwinder finds them, since a host's frames may have no frame pointer.
+//! The frames of a stack. The unwinder finds them, since a host's frames may have no frame pointer.
 
-use std::ffi::c_void;
 use std::ptr;
 
-use super::abi::{self, Context, Reason};
-use crate::{CodeSpace, arch};
+use crate::{CodeSpace, os};
 
 /// A call in progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +11,7 @@ pub struct Frame {
     pub function: usize,
     /// Where it goes on: a return address, unless it `is_interrupted`.
     pub resumes_at: usize,
-    /// Whether a signal stopped it, and not a call.
+    /// Whether a signal or a fault stopped it, and not a call.
     pub is_interrupted: bool,
     /// Its frame pointer, if it is one of generated code or of the resolver.
     pub pointer: usize,
@@ -21,29 +19,7 @@ pub struct Frame {
 
 /// The frames of the calling thread or fiber, the innermost first.
 pub fn frames() -> Vec<Frame> {
-    /// # Safety
-    /// Only the unwinder calls it, with the address of a `Vec<Frame>`.
-    unsafe extern "C" fn visit(context: *mut Context, frames: *mut c_void) -> Reason {
-        let mut is_interrupted = 0;
-        // SAFETY: the context is live, and `frames` is the list below.
-        unsafe {
-            let resumes_at = abi::_Unwind_GetIPInfo(context, &raw mut is_interrupted);
-            if resumes_at != 0 {
-                (*frames.cast::<Vec<Frame>>()).push(Frame {
-                    function: abi::_Unwind_GetRegionStart(context),
-                    resumes_at,
-                    is_interrupted: is_interrupted != 0,
-                    pointer: abi::_Unwind_GetGR(context, arch::FRAME_POINTER_REGISTER),
-                });
-            }
-        }
-        abi::NO_REASON
-    }
-
-    let mut frames = Vec::new();
-    // SAFETY: `visit` gets the argument that it expects.
-    unsafe { abi::_Unwind_Backtrace(visit, (&raw mut frames).cast()) };
-    frames
+    os::unwind::frames()
 }
 
 /// A call that waits in the resolver for its function to get code.
@@ -56,7 +32,7 @@ pub struct WaitingCall {
 impl Frame {
     /// The call that this frame holds up, if it is the resolver's and has saved the registers.
     pub fn waiting_call(&self) -> Option<WaitingCall> {
-        (arch::is_resolver(self.function) && !self.is_interrupted)
+        (os::is_resolver(self.function) && !self.is_interrupted)
             .then_some(WaitingCall { frame: self.pointer })
     }
 }
@@ -67,14 +43,14 @@ impl WaitingCall {
     /// # Safety
     /// The call is still waiting.
     pub unsafe fn context(self, space: &CodeSpace) -> Option<usize> {
-        let saved = self.frame.wrapping_add_signed(arch::SAVED_SLOT);
+        let saved = self.frame.wrapping_add_signed(os::SAVED_SLOT);
         // SAFETY: the resolver keeps the address of the stub's slot there.
         unsafe { space.stub_context(ptr::with_exposed_provenance::<usize>(saved).read()) }
     }
 
     /// Where the resolver keeps the general argument register with this number in an instruction.
     pub fn register(self, number: u8) -> usize {
-        self.frame.wrapping_add_signed(arch::saved_register(number))
+        self.frame.wrapping_add_signed(os::saved_register(number))
     }
 
     /// Where the stack arguments start: above the frame pointer and the return address.

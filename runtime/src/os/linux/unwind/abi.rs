@@ -2,18 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 
+use crate::exception::Header;
+
 /// The state of one frame. Only the unwinder looks inside.
 #[repr(C)]
 pub(crate) struct Context([u8; 0]);
-
-/// What every exception starts with.
-#[repr(C, align(16))]
-pub(crate) struct Header {
-    pub(crate) class: u64,
-    pub(crate) cleanup: Option<unsafe extern "C" fn(Reason, *mut Header)>,
-    /// The unwinder's: two words, or six with SEH.
-    pub(crate) private: [usize; 6],
-}
 
 pub(crate) type Reason = c_int;
 pub(crate) const NO_REASON: Reason = 0;
@@ -30,13 +23,10 @@ pub(crate) const FORCE_UNWIND: Actions = 8;
 /// Pointer encodings, `DW_EH_PE_*`.
 pub(crate) mod encoding {
     pub(crate) const ABSOLUTE: u8 = 0x00;
-    pub(crate) const ULEB128: u8 = 0x01;
     pub(crate) const UDATA4: u8 = 0x03;
-    pub(crate) const UDATA8: u8 = 0x04;
     pub(crate) const PCREL_SDATA4: u8 = 0x1b;
     pub(crate) const PCREL_SDATA8: u8 = 0x1c;
     pub(crate) const DATAREL_SDATA4: u8 = 0x3b;
-    pub(crate) const OMIT: u8 = 0xff;
 }
 
 unsafe extern "C-unwind" {

@@ -1,53 +1,15 @@
 //! Telling debuggers and profilers what generated code is.
 
-pub(crate) mod dwarf;
+mod dwarf;
+pub(super) mod gdb;
+mod perf;
 
 use std::ops::Range;
 use std::{ptr, slice};
 
-use crate::os::{Gdb, PerfFile};
-use crate::{Error, Options};
-
-/// What tools show of a function. Names may hold any text.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Description<'a> {
-    /// Its name.
-    pub name: &'a str,
-    /// How many of its first bytes are instructions.
-    pub code_len: usize,
-    /// The source file that `lines` refer to. If it is empty, the function's name stands in.
-    pub file: &'a str,
-    /// Its source positions, by ascending offset.
-    pub lines: &'a [Line],
-    /// The calls that were inlined into it. Their numbers count from 1, and a call follows its parent.
-    pub inlined: &'a [InlinedCall<'a>],
-}
-
-/// A call that has been replaced by a copy of its callee.
-#[derive(Clone, Copy, Debug)]
-pub struct InlinedCall<'a> {
-    /// The callee's name.
-    pub name: &'a str,
-    /// The callee's source file. If it is empty, the name stands in.
-    pub file: &'a str,
-    /// The line of the call; 0 if unknown.
-    pub line: u32,
-    /// The number of the inlined call that it was in, or 0.
-    pub parent: u32,
-}
-
-/// The source position of the code from an offset on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Line {
-    /// Where in the function it starts to hold.
-    pub offset: u32,
-    /// The line, from 1; 0 if unknown.
-    pub line: u32,
-    /// The column, from 1; 0 if unknown.
-    pub column: u32,
-    /// The number of the inlined call that it lies in, or 0.
-    pub frame: u32,
-}
+use self::gdb::Gdb;
+use self::perf::PerfFile;
+use crate::{Description, Error, InlinedCall, Line, Options};
 
 /// An installed function, in a form that is safe in every tool's format.
 pub(crate) struct Subject<'a> {
@@ -160,7 +122,6 @@ impl Tools {
         })
     }
 
-    /// Creates the profiler's files now, while a failure can be reported. The caller holds a heap's lock.
     pub(crate) fn create_files(&self) -> Result<(), Error> {
         let create =
             |file: &PerfFile| file.create().map_err(|cause| Error::File { path: file.path(), cause });

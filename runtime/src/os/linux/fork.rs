@@ -15,17 +15,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockW
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::os;
-
-/// What the client of the run time does around `fork`. The run time is usable in all three.
-pub trait ForkHooks: Sync {
-    /// Runs before the fork, on the forking thread.
-    fn prepare(&self);
-    /// Runs after the fork in the parent, or after a fork that failed.
-    fn parent(&self);
-    /// Runs after the fork in the child, which has no other thread.
-    fn child(&self);
-}
+use super::thread::{Once, at_fork};
+use crate::os::ForkHooks;
 
 type Hooks = Option<&'static dyn ForkHooks>;
 
@@ -117,9 +108,9 @@ thread_local! {
 /// Makes sure that the handlers are installed.
 fn watch() {
     extern "C" fn install() {
-        os::at_fork(prepare, parent, child);
+        at_fork(prepare, parent, child);
     }
-    static INSTALLED: os::Once = os::Once::new();
+    static INSTALLED: Once = Once::new();
     INSTALLED.call(install);
 }
 

@@ -1,10 +1,25 @@
-//! The routines that must be written in assembly. They are always hardened, which costs next to nothing:
-//! `paciasp`, `autiasp` and `bti` are no-ops where the processor lacks them.
+//! Linux on AArch64: its numbers, and the routines that must be written in assembly. Those are always hardened, which
+//! costs next to nothing: `paciasp`, `autiasp` and `bti` are no-ops where the processor lacks them.
 
 use std::arch::naked_asm;
 use std::ffi::{c_int, c_void};
 
-use crate::{Hardening, code, exception, os};
+use super::unwind::checked_personality;
+use crate::{Hardening, code, os};
+
+pub(crate) const ELF_MACHINE: u16 = 183;
+
+/// `bti c; ret`.
+pub(crate) const EMPTY_FUNCTION: [u8; 8] = 0xd65f_03c0_d503_245f_u64.to_le_bytes();
+
+// DWARF register numbers.
+pub(crate) const EXCEPTION_REGISTER: c_int = 0;
+pub(crate) const SELECTOR_REGISTER: c_int = 1;
+pub(crate) const FRAME_POINTER_REGISTER: c_int = 29;
+pub(crate) const RETURN_ADDRESS_COLUMN: u8 = 30;
+
+/// The CFA is `sp`.
+pub(crate) const CFI_AT_ENTRY: &[u8] = &[0x0c, 31, 0];
 
 /// The address of a routine that calls [`code::resolve`] with the slot in `x17`, and jumps to the result
 /// with every register but `x16` and `x17` as it found it.
@@ -78,7 +93,7 @@ unsafe extern "C-unwind" fn save_and_resolve() {
 pub(crate) const CHECKPOINT_REGISTER: c_int = 19;
 
 /// Sets `buffer` and calls `body(argument)`. Gives its result, the value of a `longjmp` to the buffer,
-/// or the exception that [`exception::checked_personality`] caught.
+/// or the exception that [`checked_personality`] caught.
 ///
 /// # Safety
 /// The buffer is writable, and `body` may be called with `argument`.
@@ -122,7 +137,7 @@ pub(crate) unsafe extern "C-unwind" fn enter_checked(
         "dsb sy",
         "isb",
         ".cfi_endproc",
-        personality = sym exception::checked_personality,
-        setjmp = sym os::_setjmp,
+        personality = sym checked_personality,
+        setjmp = sym os::set_jump,
     )
 }

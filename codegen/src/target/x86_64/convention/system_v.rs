@@ -1,36 +1,30 @@
-//! The calling conventions on x86-64. `c` is section 3.2.3 of the System V psABI; the others take their
-//! arguments as it does, and have more registers for results.
+//! Arguments on Linux, by section 3.2.3 of the System V psABI. `fast` and `cold` take theirs as `c` does.
 
 use smallvec::SmallVec;
 
-use super::ops::Op;
-use super::registers::{R8, R9, RAX, RCX, RDI, RDX, RSI, xmm};
-use crate::ir::{Convention, FieldType, Param, Signature, StructLayout, Type};
+use super::{FLOAT_RESULTS, GENERAL_RESULTS};
+use crate::ir::{FieldType, Param, Signature, StructLayout, Type};
 use crate::machine::{Assignment, Location, Piece, Placement, Reg, StructResult};
+use crate::target::x86_64::ops::Op;
+use crate::target::x86_64::registers::{R8, R9, RAX, RCX, RDI, RDX, RSI, xmm};
 
-pub(super) const GENERAL_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
-pub(super) const FLOAT_ARGUMENTS: [Reg; 8] = [xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)];
-const GENERAL_RESULTS: [Reg; 4] = [RAX, RDX, RCX, R8];
+pub const GENERAL_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+pub const FLOAT_ARGUMENTS: [Reg; 8] = [xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)];
 
 /// Where a variadic function's register save area has its first float register.
-pub(super) const FIRST_SAVED_FLOAT: u32 = 8 * GENERAL_ARGUMENTS.len() as u32;
-pub(super) const SAVE_AREA_BYTES: u32 = FIRST_SAVED_FLOAT + 16 * FLOAT_ARGUMENTS.len() as u32;
+pub const FIRST_SAVED_FLOAT: u32 = 8 * GENERAL_ARGUMENTS.len() as u32;
+pub const SAVE_AREA_BYTES: u32 = FIRST_SAVED_FLOAT + 16 * FLOAT_ARGUMENTS.len() as u32;
 
-/// The offsets of a `va_list`'s fields.
-pub(super) mod va_list {
+/// The size of a `va_list`, and the offsets of its fields.
+pub mod va_list {
+    pub const BYTES: u32 = 24;
     pub const GENERAL_OFFSET: u32 = 0;
     pub const FLOAT_OFFSET: u32 = 4;
     pub const NEXT_ON_STACK: u32 = 8;
     pub const SAVE_AREA: u32 = 16;
 }
 
-pub(super) fn assign(signature: &Signature, assignment: &mut Assignment) -> Result<(), String> {
-    let result_count = if signature.convention() == Convention::C { 2 } else { 4 };
-    assignment.assign_results(
-        signature,
-        &GENERAL_RESULTS[..result_count],
-        &FLOAT_ARGUMENTS[..result_count],
-    )?;
+pub(super) fn assign(signature: &Signature, assignment: &mut Assignment) {
     let mut params = signature.params();
     if let Some(layout) = signature.struct_result() {
         let result = struct_result(layout);
@@ -47,11 +41,7 @@ pub(super) fn assign(signature: &Signature, assignment: &mut Assignment) -> Resu
         };
         assignment.params.push(placement);
     }
-    if Assignment::callee_pops(signature) {
-        assignment.stack_bytes = assignment.stack_bytes.next_multiple_of(16);
-    }
     assignment.float_count_in = signature.fixed_params().map(|_| RAX);
-    Ok(())
 }
 
 #[inline]
@@ -79,7 +69,7 @@ fn struct_result(layout: &StructLayout) -> StructResult {
     if classify(layout) == [Eightbyte::X87, Eightbyte::X87Up] {
         return x87(1);
     }
-    pieces(layout, &GENERAL_RESULTS, &FLOAT_ARGUMENTS)
+    pieces(layout, &GENERAL_RESULTS, &FLOAT_RESULTS)
         .map_or(StructResult::Memory { address_in: Some(RAX) }, StructResult::Pieces)
 }
 

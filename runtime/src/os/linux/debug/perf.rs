@@ -1,7 +1,7 @@
 //! The two files from which `perf` learns the names of generated code.
 //!
 //! Each belongs to the process, whatever the number of code spaces. Their locks are taken only under a
-//! [`Lock`](crate::fork::Lock), and so are never held across a fork.
+//! [`Lock`](crate::os::Lock), and so are never held across a fork.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -12,10 +12,9 @@ use std::{env, process};
 
 use memmap2::{Mmap, MmapOptions};
 
-use super::descriptor::Descriptor;
-use super::trusted_variable;
-use crate::arch;
-use crate::debug::Subject;
+use super::Subject;
+use crate::os::linux::descriptor::Descriptor;
+use crate::os::linux::{cpu, trusted_variable};
 
 /// A file that `perf` reads.
 #[derive(Clone, Copy)]
@@ -112,7 +111,7 @@ impl PerfFile {
 
 fn dump_header() -> Vec<u8> {
     let (magic, version, len) = (u32::from_be_bytes(*b"JiTD"), 1, 40);
-    let words = [magic, version, len, arch::ELF_MACHINE.into(), 0, process::id()];
+    let words = [magic, version, len, cpu::ELF_MACHINE.into(), 0, process::id()];
     [words.map(u32::to_ne_bytes).as_flattened(), [timestamp(), 0].map(u64::to_ne_bytes).as_flattened()]
         .concat()
 }

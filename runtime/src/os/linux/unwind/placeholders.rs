@@ -15,7 +15,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Release;
 use std::{ptr, slice};
 
-use super::{GRANULE, abi, frame, granules};
+use super::{abi, frame};
+use crate::os::{GRANULE, granules};
 
 /// An FDE. Its addresses are relative to the fields that hold them.
 #[repr(C)]

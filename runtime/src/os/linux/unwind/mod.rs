@@ -1,7 +1,8 @@
-//! Telling unwinders about generated code.
+//! The unwinder of the Itanium ABI: telling it about generated code, and using it.
 
-pub(crate) mod abi;
-pub(crate) mod frame;
+mod abi;
+pub(super) mod frame;
+mod personality;
 mod placeholders;
 mod search_table;
 mod walk;
@@ -9,17 +10,11 @@ mod walk;
 use std::ops::Range;
 use std::ptr;
 
-pub(crate) use placeholders::Placeholders;
-pub(crate) use search_table::SearchTable;
-pub use walk::{Frame, WaitingCall, frames};
-
-/// Functions start at multiples of this, so that a table with one entry for each finds them all.
-pub(crate) const GRANULE: usize = 64;
-
-/// The positions among the granules of `region` of those that `code` takes.
-fn granules(region: &Range<usize>, code: &Range<usize>) -> Range<usize> {
-    (code.start - region.start) / GRANULE..(code.end - region.start) / GRANULE
-}
+pub(super) use personality::checked_personality;
+pub(crate) use personality::{personality, raise, resume};
+pub(super) use placeholders::Placeholders;
+pub(super) use search_table::SearchTable;
+pub(crate) use walk::{find_checkpoint, frames};
 
 /// How the unwinder finds the functions of one region.
 pub(crate) enum Index {

@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::{ptr, slice};
 
 use super::abi::encoding::{DATAREL_SDATA4, PCREL_SDATA8, UDATA4};
-use super::{GRANULE, frame, granules};
+use super::frame;
+use crate::os::{GRANULE, granules};
 
 /// The header of the table, which the entries follow directly.
 #[repr(C, packed(4))]

@@ -8,9 +8,9 @@ use std::{io, mem, ptr};
 
 use rustc_hash::FxHashMap;
 
-use super::LoadedImage;
-use super::elf::{self, Contents, Plain, Section};
-use crate::debug::{Subject, dwarf};
+use super::{Subject, dwarf};
+use crate::os::linux::elf::{self, Contents, Plain, Section};
+use crate::os::linux::image::LoadedImage;
 
 const REGISTER: u32 = 1;
 const UNREGISTER: u32 = 2;
@@ -18,7 +18,7 @@ const UNREGISTER: u32 = 2;
 /// `struct jit_descriptor`. Its pointers are the addresses of entries.
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct Descriptor {
+pub(crate) struct Descriptor {
     version: u32,
     action: u32,
     relevant: usize,
@@ -26,7 +26,7 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { version: 1, ..Self::default() }
     }
 }
