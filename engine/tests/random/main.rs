@@ -2,6 +2,7 @@
 //!
 //! `FETTLE_SEEDS=0..100000` chooses the programs, for a long campaign or to repeat a failure.
 
+#[cfg_attr(windows, path = "in_thread.rs")]
 mod isolate;
 #[path = "../oracle/mod.rs"]
 mod oracle;
@@ -92,11 +93,10 @@ fn edge_values() {
 
 fn check(name: &str, unit: Unit, rounds: usize, setups: &[Setup]) {
     let expected = oracle::interpret(&unit, rounds).unwrap_or_else(|cause| panic!("{name}: {cause}"));
-    let mut unit = Some(unit);
     for &setup in setups {
-        if let Some(failure) = compare(&mut unit, &expected, rounds, setup) {
+        if let Some(failure) = compare(&unit, &expected, rounds, setup) {
             eprintln!("Reducing {name}, which gives {failure}");
-            let (text, failure) = reduced(unit.unwrap(), failure, rounds, setup);
+            let (text, failure) = reduced(unit, failure, rounds, setup);
             panic!("{text}\n{name} fails with {setup:?}: {failure}");
         }
     }
@@ -112,10 +112,9 @@ fn seeds(default: Range<u64>) -> Range<u64> {
     }
 }
 
-/// What goes wrong, if anything. The text up to the first colon is the kind of failure. Only the child
-/// process takes `unit`.
-fn compare(unit: &mut Option<Unit>, expected: &[String], rounds: usize, setup: Setup) -> Option<String> {
-    isolate::in_child(|| match oracle::execute(unit.take().unwrap(), rounds, setup) {
+/// What goes wrong, if anything. The text up to the first colon is the kind of failure.
+fn compare(unit: &Unit, expected: &[String], rounds: usize, setup: Setup) -> Option<String> {
+    isolate::in_child(|| match oracle::execute(unit.clone(), rounds, setup) {
         Err(error) => Some(format!("refused: {error}")),
         Ok((actual, ..)) => {
             let (call, (actual, expected)) =
@@ -132,8 +131,7 @@ fn reduced(unit: Unit, mut failure: String, rounds: usize, setup: Setup) -> (Str
     let mut attempts = 0..MAX_ATTEMPTS;
     let fails_alike = |candidate: &Unit| {
         let expected = attempts.next().and_then(|_| oracle::interpret(candidate, rounds).ok());
-        let new =
-            expected.and_then(|expected| compare(&mut Some(candidate.clone()), &expected, rounds, setup));
+        let new = expected.and_then(|expected| compare(candidate, &expected, rounds, setup));
         new.filter(|new| new.split(':').next() == failure.split(':').next())
             .map(|new| failure = new)
             .is_some()
