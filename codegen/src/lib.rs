@@ -37,7 +37,7 @@ pub use hardening::{Hardening, HardeningError, Thunk};
 pub use machine::MAX_COMPILED_FRAME_BYTES;
 pub use machine::sjlj::{ContextLayout, SJLJ_CONTEXT};
 pub use sort::sort_by_word;
-pub use source::{Source, SourceError};
+pub use source::{ReadError, Source, SourceError};
 pub use stack_map::{ArgumentPlace, CallKind, StackMap};
 pub use subtarget::{Architecture, ExceptionModel, Feature, Subtarget};
 #[cfg(feature = "wasm")]

@@ -33,8 +33,12 @@ impl Source {
         let (before, after) = bytes.split_at(offset.min(bytes.len()));
         let is_line_end =
             |&at: &usize| matches!(bytes[at], b'\n' | b'\r') && !bytes[at..].starts_with(b"\r\n");
-        let line_ends = (0..before.len()).filter(is_line_end);
-        let line_start = line_ends.clone().next_back().map_or(0, |end| end + 1);
+        let line_start = (0..before.len()).rfind(is_line_end).map_or(0, |end| end + 1);
+        let line_ends = match before.contains(&b'\r') {
+            true => (0..before.len()).filter(is_line_end).count(),
+            // The place may lie a hundred megabytes in, and this loop is vectorised.
+            false => before.iter().filter(|&&byte| byte == b'\n').count(),
+        };
         let line_end = after.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(after.len());
         let left: Vec<char> = String::from_utf8_lossy(&before[line_start..]).chars().collect();
         let right = String::from_utf8_lossy(&after[..line_end]);
@@ -48,7 +52,7 @@ impl Source {
 
         SourceError(Box::new(Details {
             file: self.name.clone(),
-            line: line_ends.count() + 1,
+            line: line_ends + 1,
             column: left.len() + 1,
             excerpt,
             excerpt_offset,
@@ -83,6 +87,33 @@ fn shorten(message: &str) -> String {
 impl std::fmt::Debug for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Source({:?})", self.name)
+    }
+}
+
+/// Why a reader that was given a limit stopped.
+#[derive(Debug)]
+pub enum ReadError {
+    /// The text is at fault.
+    Invalid(SourceError),
+    /// It defines more functions than were allowed.
+    TooManyFunctions(SourceError),
+}
+
+impl ReadError {
+    pub(crate) fn too_many_functions(source: &Source, offset: usize, most: usize) -> Self {
+        let message = format!("the file has more than {most} functions, which is all that the limit allows");
+        Self::TooManyFunctions(source.error(offset, message))
+    }
+
+    pub(crate) fn into_inner(self) -> SourceError {
+        let (Self::Invalid(error) | Self::TooManyFunctions(error)) = self;
+        error
+    }
+}
+
+impl From<SourceError> for ReadError {
+    fn from(error: SourceError) -> Self {
+        Self::Invalid(error)
     }
 }
 

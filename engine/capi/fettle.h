@@ -1088,9 +1088,10 @@ void fettle_data_set_thread_local(fettle_data *data, bool enabled);
 void fettle_data_add_address(fettle_data *data, uint64_t offset, const char *target, int64_t addend);
 
 /** Reads copies of `.fet` and LLVM text, told apart by content. A fault inside the body of an LLVM function
- * is found when it is compiled.
+ * is found when it is compiled. Reading stops at `engine`'s limit on functions; the program can be linked
+ * into the modules of any engine.
  * Free the result with `fettle_program_free`. Any thread. */
-fettle_program *fettle_program_read(const fettle_source *sources, size_t count);
+fettle_program *fettle_program_read(const fettle_engine *engine, const fettle_source *sources, size_t count);
 
 /** Stores the first `capacity` constructors, in the order in which to call them, and gives how many there
  * are.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use fettle_codegen::ir::IrError;
-use fettle_codegen::{Source, SourceError};
+use fettle_codegen::{ReadError, Source, SourceError};
 
 /// The result of an engine operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -98,6 +98,17 @@ impl From<SourceError> for Error {
     }
 }
 
+#[doc(hidden)]
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Invalid(error) => error.into(),
+            ReadError::TooManyFunctions(error) => Self(Arc::new((ErrorKind::Limit, Cause::InText(error)))),
+        }
+    }
+}
+
+#[doc(hidden)]
 impl From<fettle_codegen::HardeningError> for Error {
     fn from(error: fettle_codegen::HardeningError) -> Self {
         Self::new(ErrorKind::Invalid, error)

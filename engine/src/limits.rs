@@ -41,9 +41,9 @@ impl Limit {
             Self::Values => (MAX_VALUES as u64, true),
             Self::Blocks => (MAX_BLOCKS as u64, true),
             Self::FrameBytes => (fettle_codegen::MAX_COMPILED_FRAME_BYTES, true),
-            Self::Functions => (1 << 20, false),
+            Self::Functions => (1 << 18, false),
             Self::DataBytes => (MAX_DATA_BYTES, false),
-            Self::CodeBytes => (1 << 30, false),
+            Self::CodeBytes => (1 << 28, false),
         }
     }
 
@@ -75,10 +75,14 @@ impl Limits {
         self
     }
 
+    pub fn get(&self, limit: Limit) -> u64 {
+        self.0[limit as usize]
+    }
+
     /// `name` is what needs the amount.
     #[inline]
     pub fn check(&self, limit: Limit, amount: u64, name: &str) -> Result<()> {
-        if amount <= self.0[limit as usize] { Ok(()) } else { Err(self.refusal(limit, amount, name)) }
+        if amount <= self.get(limit) { Ok(()) } else { Err(self.refusal(limit, amount, name)) }
     }
 
     pub fn check_name(&self, name: &str) -> Result<()> {
@@ -94,8 +98,7 @@ impl Limits {
 
     #[cold]
     fn refusal(&self, limit: Limit, amount: u64, name: &str) -> Error {
-        let (name, unit, most) =
-            (fettle_codegen::ir::abbreviated(name), limit.unit(), self.0[limit as usize]);
+        let (name, unit, most) = (fettle_codegen::ir::abbreviated(name), limit.unit(), self.get(limit));
         Error::new(ErrorKind::Limit, format_args!("{name:?} needs {amount} {unit}, and the limit is {most}"))
     }
 }
@@ -108,7 +111,7 @@ impl Core {
     /// Takes an amount for `name`, until [`Self::give_back`].
     pub fn take(&self, limit: Limit, amount: u64, name: &str) -> Result<()> {
         let limits = &self.config.limits;
-        let grown = |used: u64| used.checked_add(amount).filter(|&sum| sum <= limits.0[limit as usize]);
+        let grown = |used: u64| used.checked_add(amount).filter(|&sum| sum <= limits.get(limit));
         let outcome = self.usage.0[limit as usize].fetch_update(Relaxed, Relaxed, grown);
         outcome.map(drop).map_err(|used| limits.refusal(limit, used.saturating_add(amount), name))
     }

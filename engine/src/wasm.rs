@@ -106,9 +106,9 @@ impl WasmModule {
 impl WasmModule {
     pub fn load_source(&mut self, source: Source) -> Result<()> {
         let read = || match self.units.iter().find_map(|unit| unit.architecture) {
-            Some(architecture) => read_unit(source, architecture),
+            Some(architecture) => read_unit(source, architecture, usize::MAX),
             None if text::is_fet(&source) => Ok(text::parse(source)?),
-            None => made_for(&source).and_then(|architecture| read_unit(source, architecture)),
+            None => made_for(&source).and_then(|architecture| read_unit(source, architecture, usize::MAX)),
         };
         let unit = fettle_runtime::with_default_float_mode(|| read().and_then(with_bodies_read))?;
         self.add_unit(unit);

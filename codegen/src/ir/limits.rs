@@ -21,3 +21,9 @@ pub const MAX_NESTING: usize = 128;
 /// Zeros in the data of one file that other bytes follow. They take memory while it is read, so a short file could ask
 /// for any amount.
 pub(crate) const MAX_INNER_ZEROS: u64 = 1 << 28;
+
+/// A reader's complaint when it stops in mid-function, and so does not know the whole size.
+#[cold]
+pub(crate) fn too_large(what: &str, limit: usize) -> String {
+    format!("the function has more than {limit} {what}, which is the limit")
+}

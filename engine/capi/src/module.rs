@@ -162,8 +162,11 @@ setters! {
 
 functions! {
     /// Reads copies of `.fet` and LLVM text, told apart by content. A fault inside the body of an LLVM
-    /// function is found when it is compiled.
-    fn fettle_program_read(sources[count]: List<Source>) -> Box<Program> { Program::read(sources)?.into() }
+    /// function is found when it is compiled. Reading stops at `engine`'s limit on functions; the program can be
+    /// linked into the modules of any engine.
+    fn fettle_program_read(engine: &Engine, sources[count]: List<Source>) -> Box<Program> {
+        Program::read(engine, sources)?.into()
+    }
 
     /// Stores the first `capacity` constructors, in the order in which to call them, and gives how many there
     /// are.
@@ -205,7 +208,7 @@ reentrant_functions! {
         text[size]: Bytes,
         initializers: Out<*mut Initializers>,
     ) -> bool {
-        hand_over(module.link(&read_one(name, text)?)?, initializers)
+        hand_over(module.link(&read_one(module, name, text)?)?, initializers)
     }
 
     /// Compiles every function that has a body, and stops at the first error. Callbacks must not `longjmp`.
@@ -220,6 +223,8 @@ reentrant_functions! {
 }
 
 /// Reading calls no callback, so a panic in a reader can be caught.
-fn read_one(name: &str, text: &[u8]) -> crate::error::Result<Program> {
-    crate::error::catching("fettle_module_load", || Ok(Program::read([Source::new(name, text.to_vec())])?))
+fn read_one(module: &Module, name: &str, text: &[u8]) -> crate::error::Result<Program> {
+    crate::error::catching("fettle_module_load", || {
+        Ok(Program::read(&module.engine(), [Source::new(name, text.to_vec())])?)
+    })
 }

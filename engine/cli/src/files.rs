@@ -27,7 +27,11 @@ pub fn read_program(paths: &[PathBuf], target: Option<Target>) -> Result<Program
     if target == Some(Target::Wasm32) {
         return crate::wasm::read(paths)?.into_program();
     }
-    Program::read_for(architecture(target)?, paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?)
+    Program::read_for(architecture(target)?, read_all(paths)?)
+}
+
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    paths.iter().map(|path| read(path)).collect()
 }
 
 pub fn read(path: &Path) -> Result<Source> {

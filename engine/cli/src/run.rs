@@ -66,10 +66,11 @@ pub fn run(arguments: Run) -> Result<c_int> {
 
 fn load(arguments: &Run) -> Result<Process> {
     let stats = arguments.common.stats.as_deref().map(StatsFile::create).transpose()?;
-    let program = files::read_program(&arguments.files, None)?;
+    let sources = files::read_all(&arguments.files)?;
     let libraries = arguments.load.iter().map(open_library).collect::<Result<_>>()?;
     let config = configure(arguments).with_host(Arc::new(Loader { libraries }));
     let module = Engine::new(config)?.module(ModuleOptions::new());
+    let program = Program::read(&module.engine(), sources)?;
     let initializers = module.link(&program)?;
     let main = find_entry(&module, &arguments.entry)?;
     if arguments.eager {

@@ -54,7 +54,7 @@ impl Module {
     ///
     /// If [`Host::resolve`](crate::Host::resolve) may leave by `longjmp`, use [`Self::link`] instead.
     pub fn load(&self, name: &str, text: impl Into<Vec<u8>>) -> Result<Initializers> {
-        self.link(&Program::read([Source::new(name, text.into())])?)
+        self.link(&Program::read(&self.engine(), [Source::new(name, text.into())])?)
     }
 
     /// Adds a program's functions and data: all of them, or after an error none. Every name that it

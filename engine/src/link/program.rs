@@ -8,8 +8,8 @@ use fettle_codegen::ir::{DataDefinition, Linkage, Name, Unit, text};
 use fettle_codegen::{Architecture, Source};
 use rustc_hash::FxHashMap;
 
-use crate::engine::unsupported_machine;
-use crate::{Error, ErrorKind, Result};
+use crate::engine::Core;
+use crate::{Engine, Error, ErrorKind, Limit, Result};
 
 /// Files of IR that are linked to one another by name, ready for [`Module::link`](crate::Module::link).
 ///
@@ -38,15 +38,34 @@ impl Program {
     ///
     /// A public definition hides weak ones, and two of them are an error. Among weak ones the first wins,
     /// or the largest if they are common symbols.
-    pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Self> {
-        Self::read_for(Architecture::host().ok_or_else(unsupported_machine)?, sources)
+    ///
+    /// Reading stops where the files define more functions than `engine`'s [`Limit::Functions`] allows. The engine
+    /// has no other part in the result.
+    pub fn read(engine: &Engine, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
+        let Core { subtarget, config, .. } = &*engine.core;
+        let most_functions = usize::try_from(config.limits.get(Limit::Functions)).unwrap_or(usize::MAX);
+        Self::read_within(subtarget.architecture(), most_functions, sources)
     }
 
     /// For the command, which also compiles for other machines. Not part of the stable surface.
     #[doc(hidden)]
     pub fn read_for(architecture: Architecture, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
+        Self::read_within(architecture, usize::MAX, sources)
+    }
+
+    fn read_within(
+        architecture: Architecture,
+        mut most_functions: usize,
+        sources: impl IntoIterator<Item = Source>,
+    ) -> Result<Self> {
         let start = Instant::now();
-        let read = |source: Source| read_unit(source, architecture);
+        let read = |source: Source| {
+            let unit = read_unit(source, architecture, most_functions)?;
+            // Weak definitions in several files may be one function.
+            most_functions -=
+                unit.functions.iter().filter(|function| function.linkage != Linkage::Weak).count();
+            Ok(unit)
+        };
         let units =
             fettle_runtime::with_default_float_mode(|| sources.into_iter().map(read).collect::<Result<_>>());
         let program = Self::from_units(units?)?;
@@ -115,11 +134,11 @@ fn common_size(data: &DataDefinition) -> Option<u64> {
     (data.linkage == Linkage::Weak && is_zero()).then_some(data.size)
 }
 
-pub(crate) fn read_unit(source: Source, architecture: Architecture) -> Result<Unit> {
+pub(crate) fn read_unit(source: Source, architecture: Architecture, most_functions: usize) -> Result<Unit> {
     let unit = match text::is_fet(&source) {
-        true => text::parse(source)?,
+        true => text::parse_within(source, most_functions)?,
         #[cfg(feature = "llvm")]
-        false => fettle_codegen::import::llvm::read(source, architecture)?,
+        false => fettle_codegen::import::llvm::read_within(source, architecture, most_functions)?,
         #[cfg(not(feature = "llvm"))]
         false => {
             return Err(source.error(0, "this is not `.fet` text, and this build reads no LLVM IR").into());

@@ -187,7 +187,8 @@ fn leave_every_callback(leave: &str, catch: &str) {
         Hooks { resolve: Some(Box::new(move |_, _| Some(leave(7) as _))), ..Hooks::default() }.module();
     let unresolved = module.define(calling("f", &["host"])).unwrap();
     leave_always(calling_of(&unresolved));
-    let (linker, program) = (module.clone(), Program::read([Source::new("", fet("import @host"))]).unwrap());
+    let (linker, program) =
+        (module.clone(), Program::read(&module.engine(), [Source::new("", fet("import @host"))]).unwrap());
     leave_always(Box::new(move || _ = linker.link(&program)));
     let (definer, data) = (module.clone(), Data::zeroed(8).with_address(0, "host", 0));
     leave_always(Box::new(move || _ = definer.define_data("data", &data)));

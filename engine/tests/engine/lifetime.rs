@@ -62,7 +62,7 @@ fn a_linked_program_is_freed_whole() {
         }";
     isolated(|| {
         let engine = Engine::new(Config::new().with_workers(0)).unwrap();
-        let program = Program::read([Source::new("", fet(text))]).unwrap();
+        let program = Program::read(&engine, [Source::new("", fet(text))]).unwrap();
         assert_levels_off(3000, |_| {
             let module = engine.module(ModuleOptions::new());
             module.link(&program).unwrap();

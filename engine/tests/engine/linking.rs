@@ -5,7 +5,10 @@ use fettle::{Data, ErrorKind, Module, ModuleOptions, Program, Result, Source, Ti
 use crate::support::*;
 
 fn program(files: &[&str]) -> Result<Program> {
-    Program::read(files.iter().zip('a'..).map(|(text, name)| Source::new(&format!("{name}.fet"), fet(text))))
+    Program::read(
+        &module().engine(),
+        files.iter().zip('a'..).map(|(text, name)| Source::new(&format!("{name}.fet"), fet(text))),
+    )
 }
 
 fn linked(files: &[&str]) -> Module {

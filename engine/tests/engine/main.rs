@@ -6,6 +6,7 @@
 mod abi;
 mod budgets;
 mod callbacks;
+mod default_limits;
 mod division;
 mod exceptions;
 mod fork;

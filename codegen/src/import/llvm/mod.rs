@@ -23,7 +23,7 @@ mod type_syntax;
 mod types;
 
 use crate::ir::Unit;
-use crate::{Architecture, Source, SourceError};
+use crate::{Architecture, ReadError, Source, SourceError};
 
 /// The width of an integer type, in bits.
 const MAX_INT_BITS: u32 = 4096;
@@ -32,7 +32,21 @@ const MAX_PARTS: u32 = 1024;
 
 /// Reads a module that is meant for `architecture`. Function bodies are read when first needed.
 pub fn read(source: Source, architecture: Architecture) -> Result<Unit, SourceError> {
-    module::read(&source, architecture).map_err(|fault| fault.locate(&source))
+    read_within(source, architecture, usize::MAX).map_err(ReadError::into_inner)
+}
+
+/// As [`read`], and stops at once where the module defines more functions than this.
+pub fn read_within(
+    source: Source,
+    architecture: Architecture,
+    most_functions: usize,
+) -> Result<Unit, ReadError> {
+    let outline =
+        outline::Outline::new(source.bytes(), most_functions).map_err(|fault| fault.locate(&source))?;
+    if let Some(offset) = outline.excess {
+        return Err(ReadError::too_many_functions(&source, offset, most_functions));
+    }
+    Ok(module::read(&source, &outline, architecture).map_err(|fault| fault.locate(&source))?)
 }
 
 /// The architecture that a module's triple names, if it has one.

@@ -160,9 +160,8 @@ impl Prefix {
     }
 }
 
-pub(super) fn read(source: &Source, architecture: Architecture) -> Parsed<Unit> {
+pub(super) fn read(source: &Source, outline: &Outline, architecture: Architecture) -> Parsed<Unit> {
     let text = source.bytes();
-    let outline = Outline::new(text)?;
     let mut target = Target::new(architecture);
     // The triple follows the layout, but makes the better message if both are foreign.
     for extent in outline.settings.iter().rev() {

@@ -17,6 +17,8 @@ pub(super) struct Outline {
     pub variables: Vec<Range<usize>>,
     /// Declarations and definitions.
     pub functions: Vec<Range<usize>>,
+    /// Where the first definition starts that is one too many. The outline ends there.
+    pub excess: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,21 +35,24 @@ enum Entity {
 }
 
 impl Outline {
-    pub fn new(text: &[u8]) -> Parsed<Self> {
+    pub fn new(text: &[u8], most_definitions: usize) -> Parsed<Self> {
         if text.starts_with(b"BC\xC0\xDE") || text.starts_with(b"\xDE\xC0\x17\x0B") {
             bail!(0, "this is LLVM bitcode; `llvm-dis` turns it into text that can be read");
         }
         if text.starts_with(b"\xFF\xFE") || text.starts_with(b"\xFE\xFF") {
             bail!(0, "this is UTF-16 text; save it as UTF-8");
         }
-        let mut outline = Self::default();
+        let (mut outline, mut definitions) = (Self::default(), 0);
         let mut lexer = Lexer::new(text, 0);
         while !lexer.at_end() {
             let start = lexer.offset();
             let entity =
                 entity_at(lexer).ok_or_else(|| lexer.expected("a top-level entity, such as `define`"))?;
             match entity {
-                Entity::Definition => skip_definition(&mut lexer)?,
+                Entity::Definition if definitions == most_definitions => {
+                    return Ok(Self { excess: Some(start), ..outline });
+                }
+                Entity::Definition => skip_definition(&mut lexer).map(|()| definitions += 1)?,
                 _ => skip_lines(&mut lexer)?,
             }
             let list = match entity {

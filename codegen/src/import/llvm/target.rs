@@ -33,7 +33,7 @@ fn unknown_triple(triple: &str, offset: usize) -> Fault {
 }
 
 pub(super) fn named_architecture(text: &[u8]) -> Parsed<Option<Architecture>> {
-    for extent in Outline::new(text)?.settings {
+    for extent in Outline::new(text, usize::MAX)?.settings {
         let mut lexer = Lexer::new(text, extent.start);
         if lexer.eat_word("target") && lexer.eat_word("triple") && lexer.eat(b'=') {
             let (start, triple) = (lexer.offset(), show(&lexer.string()?).into_owned());

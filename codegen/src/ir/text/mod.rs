@@ -7,7 +7,7 @@ mod implied;
 mod parse;
 mod print;
 
-pub use parse::{is_fet, parse};
+pub use parse::{is_fet, parse, parse_within};
 pub use print::print;
 
 use super::TrapCode;
@@ -25,6 +25,7 @@ const TRAP_NAMES: [(&str, TrapCode); 3] = [
 ];
 
 /// Whether a name that holds this byte can go without quotes.
+#[inline]
 fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
 }

@@ -139,8 +139,10 @@ static void text(void) {
         "function @square(%a: i64, %b: i64) -> i64 {\n %c = call @times(%a, %a)\n return %c\n}\n";
     const char llvm[] = "define i64 @times(i64 %a, i64 %b) {\n %c = mul i64 %a, %b\n ret i64 %c\n}\n";
     const fettle_source sources[] = {{"a.fet", fet, strlen(fet)}, {"b.ll", llvm, strlen(llvm)}};
-    fettle_program *program = fettle_program_read(sources, 2);
     fettle_module *module = new_module(NULL);
+    fettle_engine *engine = fettle_module_engine(module);
+    fettle_program *program = fettle_program_read(engine, sources, 2);
+    fettle_engine_free(engine);
     fettle_initializers *initializers = NULL;
     CHECK(fettle_module_link(module, program, &initializers) &&
           entry(fettle_module_function(module, "square"))(9, 0) == 81);

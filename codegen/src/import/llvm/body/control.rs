@@ -9,6 +9,7 @@ use crate::import::llvm::lexer::LocalName;
 use crate::import::llvm::lower::Val;
 use crate::import::llvm::types::Ty;
 use crate::import::llvm::{Fault, Parsed, bail, literal};
+use crate::ir::limits::{MAX_BLOCKS, too_large};
 use crate::ir::{Block, BlockCall, IntCondition, Opcode, Value};
 use crate::sort::sort_by_word;
 
@@ -113,6 +114,9 @@ impl<'s> Body<'s> {
     fn label_named(&mut self, name: LocalName<'s>, offset: usize) -> Parsed<LabelId> {
         match self.locals.entry(name) {
             Local::Label(label) => Ok(*label),
+            Local::Unseen if self.graph.labels.len() == MAX_BLOCKS => {
+                bail!(offset, "{}", too_large("blocks", MAX_BLOCKS))
+            }
             unseen @ Local::Unseen => {
                 let label = self.graph.add(name, self.lower.b.block(), offset);
                 *unseen = Local::Label(label);

@@ -20,7 +20,7 @@ use super::metadata::Hint;
 use super::module::{Definition, Module};
 use super::types::{Ty, Types};
 use super::{Fault, Parsed, bail};
-use crate::ir::limits::MAX_VALUES;
+use crate::ir::limits::{MAX_VALUES, too_large};
 use crate::ir::verify::{find_fault_except_dominance, verify};
 use crate::ir::{Block, Builder, Function, Personality, Place, Value};
 
@@ -28,6 +28,9 @@ use crate::ir::{Block, Builder, Function, Personality, Place, Value};
 const BYTES_PER_INSTRUCTION: usize = 48;
 
 pub(super) fn read(module: &Module, definition: &Definition) -> Parsed<Function> {
+    if has_too_many_results(&module.source.bytes()[definition.body.clone()]) {
+        return Err(Fault::new(definition.origin, too_large("values", MAX_VALUES)));
+    }
     let mut body = Body::new(module, definition, false);
     if let Err(fault) = body.read_blocks() {
         if !body.lacks_prologue {
@@ -37,6 +40,14 @@ pub(super) fn read(module: &Module, definition: &Definition) -> Parsed<Function>
         body.read_blocks()?;
     }
     body.finish()
+}
+
+/// Counts the lines that start with a name, which takes a tenth of the time that reading them would. The last
+/// instruction has none.
+fn has_too_many_results(body: &[u8]) -> bool {
+    let precedes_name = |&end: &usize| body[end + 1..].iter().find(|&&byte| byte != b' ') == Some(&b'%');
+    body.len() > MAX_VALUES * "%0=\n".len()
+        && memchr::memchr_iter(b'\n', body).filter(precedes_name).nth(MAX_VALUES - 1).is_some()
 }
 
 struct Body<'s> {
@@ -159,7 +170,7 @@ impl<'s> Body<'s> {
     #[inline]
     fn check_size(&self, offset: usize) -> Parsed<()> {
         if self.lower.size() > MAX_VALUES {
-            bail!(offset, "the function has more than {MAX_VALUES} values, which is the limit");
+            return Err(Fault::new(offset, too_large("values", MAX_VALUES)));
         }
         Ok(())
     }

@@ -3,18 +3,41 @@
 //! A first walk over the lines makes the blocks and notes each value's stated type. The second can then
 //! give a type to every operand, even one whose definition comes later.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::lexer::{Kind, Lexer, Result, Token};
 use super::{Globals, Header};
 use crate::SourceError;
 use crate::entity::{Entity, EntityVec};
-use crate::ir::limits::{MAX_BLOCKS, MAX_VALUES};
+use crate::ir::limits::{MAX_BLOCKS, MAX_VALUES, too_large};
 use crate::ir::verify::{Fault, find_fault};
 use crate::ir::{
     Block, Builder, Constant, Function, Inlining, Opcode, Personality, Place, Position, Type, Value,
 };
+
+/// Skips a body and its `}`, and gives the number of lines that start with a name. Each of those is a value, as is each
+/// instruction, so most functions that have too many are refused here, before anything is built.
+pub(super) fn skim(lexer: &mut Lexer<'_>, origin: usize, brace: usize) -> Result<usize> {
+    let (mut named, mut unnamed) = (0, 0);
+    while !lexer.eat("}")? {
+        match lexer.token.kind {
+            Kind::End => return Err(lexer.unclosed(brace)),
+            Kind::Local => named += 1,
+            Kind::Word if Opcode::from_name(lexer.token.as_str()).is_some() => {
+                // A label may have an opcode's name.
+                unnamed += usize::from(!matches!(lexer.peek()?.text, b":" | b"("));
+            }
+            _ => {}
+        }
+        if named + unnamed > MAX_VALUES {
+            return Err(lexer.error(origin, too_large("values", MAX_VALUES)));
+        }
+        lexer.skip_line()?;
+        lexer.skip_newlines()?;
+    }
+    Ok(named)
+}
 
 pub(super) fn parse(header: &Header<'_>, globals: &Globals) -> Result<Function> {
     let mut parser = BodyParser {
@@ -22,7 +45,7 @@ pub(super) fn parse(header: &Header<'_>, globals: &Globals) -> Result<Function> 
         builder: Builder::new(header.name.clone(), header.signature.clone()),
         globals,
         header,
-        locals: FxHashMap::default(),
+        locals: FxHashMap::with_capacity_and_hasher(header.params.len() + header.names, FxBuildHasher),
         labels: FxHashMap::default(),
         blocks: EntityVec::filled(1, BlockInfo { origin: header.origin, params: Vec::new() }),
         constants: FxHashMap::default(),
@@ -108,10 +131,7 @@ impl<'a> BodyParser<'a> {
             () if self.blocks.len() > MAX_BLOCKS => ("blocks", MAX_BLOCKS),
             () => return Ok(()),
         };
-        Err(self.lexer.error(
-            self.header.origin,
-            format!("the function has more than {limit} {what}, which is the limit"),
-        ))
+        Err(self.lexer.error(self.header.origin, too_large(what, limit)))
     }
 
     fn declare(&mut self, name: Token<'a>, local: Local) -> Result<()> {

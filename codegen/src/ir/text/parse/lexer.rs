@@ -7,6 +7,15 @@ use crate::{Source, SourceError};
 
 pub(super) type Result<T> = std::result::Result<T, SourceError>;
 
+/// The bytes that decide where a line ends.
+const SHAPES_LINES: [bool; 256] = {
+    let (mut table, mut bytes) = ([false; 256], b"\n\r\";()[]{}".as_slice());
+    while let [byte, rest @ ..] = bytes {
+        (table[*byte as usize], bytes) = (true, rest);
+    }
+    table
+};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Word,
@@ -142,31 +151,39 @@ impl<'a> Lexer<'a> {
         if self.at_line_end() { self.skip_newlines() } else { Err(self.expected("the end of the line")) }
     }
 
-    /// Skips to the end of the line, and over any braces that open in it.
+    /// Skips to the end of the line, and over any braces that open in it. It makes no tokens, and so finds few faults.
     pub fn skip_line(&mut self) -> Result<()> {
-        while !self.at_line_end() {
-            if self.is("{") {
-                self.skip_braces()?;
-            } else {
-                self.advance()?;
-            }
+        if self.at_line_end() {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// Skips from a `{` past its `}`.
-    pub fn skip_braces(&mut self) -> Result<()> {
-        let open = self.advance()?;
-        let mut depth = 1usize;
-        while depth > 0 {
-            match self.advance()?.text {
-                b"{" => depth += 1,
-                b"}" => depth -= 1,
-                b"" => return Err(self.error(open.offset, "this `{` is never closed")),
+        let (mut braces, mut outermost) = (usize::from(self.is("{")), self.token.offset);
+        let mut offset = self.token.offset + self.token.text.len();
+        loop {
+            offset = self.run_end(offset, |byte| !SHAPES_LINES[usize::from(byte)]);
+            let Some(&byte) = self.bytes.get(offset) else { break };
+            match byte {
+                b'"' => offset = self.string_end(offset)? - 1,
+                b';' => offset = self.comment_end(offset) - 1,
+                b'\n' | b'\r' if braces == 0 && self.open_brackets == 0 => break,
+                b'}' if braces == 0 => break,
+                b'}' => braces -= 1,
+                b'{' if braces == 0 => (braces, outermost) = (1, offset),
+                b'{' => braces += 1,
                 _ => {}
             }
+            self.count_bracket(byte);
+            offset += 1;
         }
-        Ok(())
+        if braces > 0 {
+            return Err(self.unclosed(outermost));
+        }
+        self.token = Token { kind: Kind::Punctuation, text: &[], offset };
+        self.advance().map(drop)
+    }
+
+    #[cold]
+    pub fn unclosed(&self, brace: usize) -> SourceError {
+        self.error(brace, "this `{` is never closed")
     }
 
     #[cold]
@@ -215,12 +232,27 @@ impl<'a> Lexer<'a> {
             match self.bytes.get(offset) {
                 Some(b' ' | b'\t') => offset += 1,
                 Some(b'\n' | b'\r') if self.open_brackets > 0 => offset += 1,
-                Some(b';') => offset = self.run_end(offset, |byte| !matches!(byte, b'\n' | b'\r')),
+                Some(b';') => offset = self.comment_end(offset),
                 _ => return offset,
             }
         }
     }
 
+    fn comment_end(&self, start: usize) -> usize {
+        self.run_end(start, |byte| !matches!(byte, b'\n' | b'\r'))
+    }
+
+    #[inline]
+    fn count_bracket(&mut self, byte: u8) {
+        self.open_brackets = match byte {
+            b'(' | b'[' => self.open_brackets + 1,
+            b')' | b']' => self.open_brackets.saturating_sub(1),
+            b'{' | b'}' => 0,
+            _ => self.open_brackets,
+        };
+    }
+
+    #[inline]
     fn run_end(&self, start: usize, belongs: impl Fn(u8) -> bool) -> usize {
         start + self.bytes[start..].iter().take_while(|&&byte| belongs(byte)).count()
     }
@@ -245,12 +277,7 @@ impl<'a> Lexer<'a> {
                 byte @ (b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b':' | b'=' | b'+' | b'-' | b'*'),
                 ..,
             ] => {
-                self.open_brackets = match byte {
-                    b'(' | b'[' => self.open_brackets + 1,
-                    b')' | b']' => self.open_brackets.saturating_sub(1),
-                    b'{' | b'}' => 0,
-                    _ => self.open_brackets,
-                };
+                self.count_bracket(byte);
                 (Kind::Punctuation, start + 1)
             }
             _ => return Err(self.stray_character(start)),

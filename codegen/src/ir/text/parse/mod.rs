@@ -12,7 +12,7 @@ mod speculation;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::lexer::{Kind, Lexer, Result, Token};
 use super::{DEFAULT_PRIORITY, VERSION};
@@ -20,7 +20,7 @@ use crate::ir::{
     Alias, Body, Convention, FunctionDefinition, Import, Initializer, InnerZeros, Linkage, Name, Param,
     Signature, Unit,
 };
-use crate::{Architecture, Source};
+use crate::{Architecture, ReadError, Source};
 
 /// Whether a file is meant as `.fet` text rather than as LLVM's. It need not be valid.
 pub fn is_fet(source: &Source) -> bool {
@@ -31,20 +31,29 @@ pub fn is_fet(source: &Source) -> bool {
 
 /// Reads and verifies a `.fet` file.
 pub fn parse(source: Source) -> Result<Unit> {
+    parse_within(source, usize::MAX).map_err(ReadError::into_inner)
+}
+
+/// As [`parse`], and stops at once where the file defines more functions than this.
+pub fn parse_within(source: Source, most_functions: usize) -> std::result::Result<Unit, ReadError> {
     let mut parser = FileParser {
         lexer: Lexer::new(&source)?,
         unit: Unit::new(source.clone()),
         globals: Globals::default(),
         references: Vec::new(),
         headers: Vec::new(),
+        signatures: FxHashSet::default(),
         zeros: InnerZeros::default(),
     };
     parser.version()?;
     while parser.lexer.token.kind != Kind::End {
         parser.declaration()?;
+        if let Some(excess) = parser.headers.get(most_functions) {
+            return Err(ReadError::too_many_functions(&source, excess.origin, most_functions));
+        }
         parser.lexer.end_line()?;
     }
-    parser.finish()
+    Ok(parser.finish()?)
 }
 
 /// What the file says of a name.
@@ -97,9 +106,11 @@ struct Header<'a> {
     name: Name,
     linkage: Linkage,
     signature: Signature,
-    params: Vec<Token<'a>>,
+    params: Box<[Token<'a>]>,
     origin: usize,
     body: Lexer<'a>,
+    /// About how many names its lines define.
+    names: usize,
 }
 
 struct FileParser<'a> {
@@ -108,6 +119,8 @@ struct FileParser<'a> {
     globals: Globals,
     references: Vec<Reference<'a>>,
     headers: Vec<Header<'a>>,
+    /// Functions that are alike share one, to save memory.
+    signatures: FxHashSet<Signature>,
     zeros: InnerZeros,
 }
 
@@ -169,14 +182,21 @@ impl<'a> FileParser<'a> {
         let token = self.declared_name()?;
         let mut params = Vec::new();
         let signature = self.lexer.signature(Some(&mut params))?;
+        let signature = self.signatures.get(&signature).cloned().unwrap_or_else(|| {
+            self.signatures.insert(signature.clone());
+            signature
+        });
         let global =
             Global { kind: GlobalKind::Function, thread_local: false, signature: Some(signature.clone()) };
         let name = self.declare(token, global)?;
         self.lexer.skip_newlines()?;
-        let mut body = self.lexer;
-        body.expect("{")?;
-        self.headers.push(Header { name, linkage, signature, params, origin: token.offset, body });
-        self.lexer.skip_braces()
+        let brace = self.lexer.token.offset;
+        self.lexer.expect("{")?;
+        let body = self.lexer;
+        let names = body::skim(&mut self.lexer, token.offset, brace)?;
+        let params = params.as_slice().into();
+        self.headers.push(Header { name, linkage, signature, params, origin: token.offset, body, names });
+        Ok(())
     }
 
     fn import(&mut self, weak: bool) -> Result<()> {
