@@ -18,6 +18,7 @@ macro_rules! entity {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         $vis struct $name(pub(crate) u32);
 
+        #[doc(hidden)]
         impl $crate::entity::Entity for $name {
             #[inline]
             fn new(index: usize) -> Self {

@@ -22,6 +22,7 @@ named_enum! {
 
 impl Hardening {
     /// Whether an architecture has it.
+    #[doc(hidden)]
     pub fn exists_on(self, architecture: Architecture) -> bool {
         match self {
             Self::Retpoline | Self::Cet => architecture.is_x86_64(),

@@ -28,6 +28,7 @@ impl Source {
 
     /// An error at a byte offset.
     #[cold]
+    #[doc(hidden)]
     pub fn error(&self, offset: usize, message: impl Into<String>) -> SourceError {
         let bytes = self.bytes();
         let (before, after) = bytes.split_at(offset.min(bytes.len()));

@@ -61,6 +61,7 @@ named_enum! {
 
 impl Feature {
     /// Whether an architecture's CPUs can have it.
+    #[doc(hidden)]
     pub fn exists_on(self, architecture: Architecture) -> bool {
         if self == Self::Lse { architecture == Architecture::Aarch64 } else { architecture.is_x86_64() }
     }

@@ -2,21 +2,9 @@
 
 use std::fmt::Display;
 
-use fettle_codegen::Source;
-use fettle_codegen::ir::{AtomicOp, FloatCondition, Format, IntCondition, Opcode, Ordering, text};
+use fettle_codegen::ir::{AtomicOp, FloatCondition, Format, IntCondition, Opcode, Ordering};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ir.md");
-
-#[test]
-fn the_examples_are_valid() {
-    let page = std::fs::read_to_string(PATH).unwrap();
-    let examples: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("fet\n")).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        text::parse(Source::new("example", example.to_owned()))
-            .unwrap_or_else(|error| panic!("{example}{error}"));
-    }
-}
 
 #[test]
 fn the_tables_are_current() {

@@ -816,7 +816,7 @@ void fettle_config_set_prefetch_callees(fettle_config *config, bool enabled);
 
 /** Whether each register allocation is proved right before its code is used. This is slow.
  * One thread at a time for each `config`. */
-void fettle_config_set_allocation_check(fettle_config *config, bool enabled);
+void fettle_config_set_compiler_checks(fettle_config *config, bool enabled);
 
 /** Whether code is freed under running threads. In return, every call of generated code must be made under
  * `fettle_thread_pin` or `fettle_thread_enter`. It is off by default.

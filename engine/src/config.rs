@@ -19,7 +19,7 @@ pub struct Config {
     pub(crate) hot_calls: u32,
     pub(crate) hot_turns: u32,
     pub(crate) prefetch_callees: bool,
-    pub(crate) check_allocation: bool,
+    pub(crate) compiler_checks: bool,
     pub(crate) limits: Limits,
     pub(crate) reclamation: bool,
     pub(crate) code_patching: bool,
@@ -46,7 +46,7 @@ impl Config {
             hot_calls: 2_000,
             hot_turns: 20_000,
             prefetch_callees: false,
-            check_allocation: false,
+            compiler_checks: false,
             limits: Limits::new(),
             reclamation: false,
             code_patching: true,
@@ -97,8 +97,8 @@ impl Config {
 
     /// Whether each register allocation is proved right, and each optimising pass's result verified, before
     /// the code is used. This is slow.
-    pub fn with_allocation_check(self, check_allocation: bool) -> Self {
-        Self { check_allocation, ..self }
+    pub fn with_compiler_checks(self, compiler_checks: bool) -> Self {
+        Self { compiler_checks, ..self }
     }
 
     /// Sets a limit. What would exceed it fails with [`ErrorKind::Limit`](crate::ErrorKind::Limit). One that can only
@@ -180,7 +180,7 @@ impl std::fmt::Debug for Config {
             .field("hot_calls", &self.hot_calls)
             .field("hot_turns", &self.hot_turns)
             .field("prefetch_callees", &self.prefetch_callees)
-            .field("check_allocation", &self.check_allocation)
+            .field("compiler_checks", &self.compiler_checks)
             .field("limits", &self.limits)
             .field("reclamation", &self.reclamation)
             .field("code_patching", &self.code_patching)

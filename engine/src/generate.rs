@@ -44,7 +44,7 @@ pub(crate) fn generate(
 ) -> Result<Option<Event>, Obstacle> {
     let core = function.core();
     let pooled = core.compilers.lock().pop();
-    let checks = core.config.check_allocation;
+    let checks = core.config.compiler_checks;
     let mut run = Run {
         function,
         plain,

@@ -72,8 +72,6 @@ pub use fettle_codegen::{ExceptionModel, Feature, Hardening, Source, SourceError
 pub use function::{Function, Priority, Tier, When};
 pub use host::{Event, Host};
 pub use limits::Limit;
-#[doc(hidden)]
-pub use link::ProgramLibrary;
 pub use link::{Initializers, Program};
 pub use module::Module;
 pub use sites::{CacheAnswer, CacheMiss, CacheState, Exit, InlineCache, TakenExit};
@@ -85,6 +83,8 @@ pub use walk::{Frame, Parked, Root};
 pub use wasm::WasmModule;
 
 /// The intermediate representation, and the [`Builder`](ir::Builder) that makes it.
+///
+/// Where a signature in this module says `Function`, it means [`Body`](ir::Body).
 pub mod ir {
     pub use fettle_codegen::ir::{
         Address, AtomicOp, Block, BlockCall, Builder, Checked, Clause, Convention, Failure, FieldType,

@@ -90,7 +90,7 @@ pub fn check(input: &[u8]) {
 
     let tiering = input.pick(&[Tiering::Fast, Tiering::Auto]);
     let config =
-        Config::new().with_workers(0).with_allocation_check(true).with_tiering(tiering).with_hot_calls(2);
+        Config::new().with_workers(0).with_compiler_checks(true).with_tiering(tiering).with_hot_calls(2);
     let module = Engine::new(config).unwrap().module(ModuleOptions::new());
     let notes: Vec<[Cell<u64>; MAX_PARAMS]> = vec![Default::default(); length - 1];
     module.bind(name(length - 1), receive as *const u8).unwrap();

@@ -1,5 +1,7 @@
 //! Turns a fuzzer's bytes into a generator's decisions.
 
+use std::cell::{Cell, RefCell};
+
 use fettle_codegen::ir::Unit;
 use fettle_codegen::ir::random::{self, Choices, Options, Seeded};
 
@@ -40,5 +42,38 @@ impl Choices for Input {
     fn up_to(&mut self, max: u64) -> u64 {
         let change = self.changes.next().unwrap_or(0);
         ((u128::from(self.seeded.up_to(max)) + u128::from(change)) % (u128::from(max) + 1)) as u64
+    }
+}
+
+/// The decisions of a run that its own callbacks enter again, and the steps that it has left.
+pub struct Dice {
+    input: RefCell<Input>,
+    fuel: Cell<u32>,
+}
+
+impl Dice {
+    pub fn new(input: Input, fuel: u32) -> Self {
+        Self { input: input.into(), fuel: fuel.into() }
+    }
+
+    /// Takes a step, if one is left.
+    pub fn spend(&self) -> bool {
+        self.fuel.replace(self.fuel.get().saturating_sub(1)) > 0
+    }
+
+    pub fn below(&self, limit: u64) -> u64 {
+        self.input.borrow_mut().up_to(limit - 1)
+    }
+
+    pub fn one_in(&self, odds: u64) -> bool {
+        self.below(odds) == 0
+    }
+
+    pub fn pick<T: Copy>(&self, items: &[T]) -> T {
+        self.input.borrow_mut().pick(items)
+    }
+
+    pub fn any<T: Copy>(&self, items: &[T]) -> Option<T> {
+        (!items.is_empty()).then(|| self.pick(items))
     }
 }

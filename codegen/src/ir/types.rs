@@ -308,6 +308,8 @@ pub struct Position {
     pub column: u32,
 }
 
+/// How a position travels from generated code to the engine. Not part of the stable surface.
+#[doc(hidden)]
 impl Position {
     /// Both numbers in one word, the line in the low half.
     pub const fn to_bits(self) -> u64 {

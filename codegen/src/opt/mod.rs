@@ -21,6 +21,7 @@ mod simplify;
 mod specialize;
 mod split_conditions;
 mod thread_jumps;
+mod unit_library;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ pub use enter_loop::LoopEntry;
 pub(crate) use enter_loop::{SlotHome, can_leave_fast_frame};
 pub use inline::is_candidate;
 pub use pipeline::{MAX_OPTIMIZED_INSTRUCTIONS, optimize};
+pub use unit_library::UnitLibrary;
 
 use crate::ir::{Block, Function};
 use crate::{ExceptionModel, Pass};

@@ -69,7 +69,7 @@ setters! {
     fn fettle_config_set_prefetch_callees(enabled: bool) { config.with(|c| c.with_prefetch_callees(enabled)) }
 
     /// Whether each register allocation is proved right before its code is used. This is slow.
-    fn fettle_config_set_allocation_check(enabled: bool) { config.with(|c| c.with_allocation_check(enabled)) }
+    fn fettle_config_set_compiler_checks(enabled: bool) { config.with(|c| c.with_compiler_checks(enabled)) }
 
     /// Whether code is freed under running threads. In return, every call of generated code must be made under
     /// `fettle_thread_pin` or `fettle_thread_enter`. It is off by default.

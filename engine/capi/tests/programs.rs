@@ -95,6 +95,17 @@ fn throwing() {
 }
 
 #[test]
+fn the_manual() {
+    compile_and_run("tests/c/manual.c");
+}
+
+/// The program and the header beside it are never changed.
+#[test]
+fn a_program_for_the_first_header() {
+    compile_and_run("tests/version_0_1/first_host.c");
+}
+
+#[test]
 fn webassembly() {
     let script = "
         import { Program } from './examples/wasm/fettle.mjs';

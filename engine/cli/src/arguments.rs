@@ -157,7 +157,7 @@ pub struct Common {
     pub eh: ExceptionModel,
     /// Prove each register allocation right and verify each pass's IR, which is slow
     #[arg(long)]
-    pub check_allocation: bool,
+    pub check_compiler: bool,
     /// Write counts and times to this file at the end, as one JSON object
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
@@ -203,16 +203,17 @@ pub enum Cpu {
     Baseline,
 }
 
+pub const LIMITS: [(&str, Limit); 7] = [
+    ("name-bytes", Limit::NameBytes),
+    ("values", Limit::Values),
+    ("blocks", Limit::Blocks),
+    ("frame-bytes", Limit::FrameBytes),
+    ("functions", Limit::Functions),
+    ("data-bytes", Limit::DataBytes),
+    ("code-bytes", Limit::CodeBytes),
+];
+
 fn limit(setting: &str) -> Result<(Limit, u64), String> {
-    const LIMITS: [(&str, Limit); 7] = [
-        ("name-bytes", Limit::NameBytes),
-        ("values", Limit::Values),
-        ("blocks", Limit::Blocks),
-        ("frame-bytes", Limit::FrameBytes),
-        ("functions", Limit::Functions),
-        ("data-bytes", Limit::DataBytes),
-        ("code-bytes", Limit::CodeBytes),
-    ];
     let (name, value) = setting.split_once('=').ok_or("it has no `=`")?;
     let known = LIMITS.iter().find(|&&(known, _)| known == name);
     let &(_, limit) =

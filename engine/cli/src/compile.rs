@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use fettle::{Error, Program, ProgramLibrary, Result};
+use fettle::{Error, Program, Result};
 use fettle_codegen::ir::{Body, FunctionDefinition, text};
-use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, optimize};
+use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, UnitLibrary, optimize};
 use fettle_codegen::{Compiler, Pass, Subtarget, Trace, disassemble};
 
 use crate::arguments::{Compile, Cpu, Emit, Input, Target, Tier};
@@ -96,7 +96,8 @@ fn compile_all(
 ) -> impl Iterator<Item = Result<Outcome>> {
     let (next, progress) = (AtomicUsize::new(0), Progress::new("Compiling", functions.len()));
     let work = || {
-        let library = (arguments.tier() == Tier::Opt).then(|| ProgramLibrary::new(program));
+        let library = (arguments.tier() == Tier::Opt)
+            .then(|| UnitLibrary::new(program.units(), |name| program.exporter(name)));
         let mut job = Job { arguments, subtarget, program, library, compiler: Compiler::new(subtarget) };
         let mut outcomes = Vec::new();
         loop {
@@ -129,7 +130,7 @@ struct Job<'a> {
     subtarget: Subtarget,
     program: &'a Program,
     /// Only the optimising tier has one.
-    library: Option<ProgramLibrary<'a>>,
+    library: Option<UnitLibrary<'a>>,
     compiler: Compiler,
 }
 
@@ -145,8 +146,8 @@ impl Job<'_> {
         let source = &self.program.units()[unit].source;
         let refused = |error: fettle::ir::IrError| source.error(function.origin, error.to_string());
         outcome.trace.time_passes = arguments.time_passes;
-        outcome.trace.check_allocation = arguments.common.check_allocation;
-        outcome.trace.verify_passes = arguments.common.check_allocation;
+        outcome.trace.check_allocation = arguments.common.check_compiler;
+        outcome.trace.verify_passes = arguments.common.check_compiler;
         outcome.trace.print_after = arguments.print_after.concat();
 
         let instructions = body.instruction_count();

@@ -90,7 +90,7 @@ fn configure(arguments: &Run) -> Config {
     let config = Config::new()
         .with_tiering(tiering)
         .with_workers(arguments.workers)
-        .with_allocation_check(arguments.common.check_allocation)
+        .with_compiler_checks(arguments.common.check_compiler)
         .with_exception_model(arguments.common.eh);
     let config =
         arguments.limit.iter().fold(config, |config, &(limit, value)| config.with_limit(limit, value));

@@ -43,7 +43,7 @@ pub fn compile(arguments: &Compile) -> Result<()> {
     }
     let mut outcome = Outcome { parse_time: start.elapsed(), ..Outcome::default() };
     outcome.trace.time_passes = arguments.time_passes;
-    outcome.trace.verify_passes = common.check_allocation;
+    outcome.trace.verify_passes = common.check_compiler;
     outcome.trace.print_after = arguments.print_after.concat();
     let compiled = module.compile_traced(arguments.function.as_deref(), &mut outcome.trace)?;
     outcome.compile_time = start.elapsed() - outcome.parse_time;

@@ -5,7 +5,6 @@
 //! any more is it published, so a link that fails leaves no definition behind.
 
 mod data;
-mod library;
 mod program;
 
 use std::sync::Arc;
@@ -16,7 +15,6 @@ use fettle_codegen::sort_by_word;
 use fettle_runtime::ThreadLocal;
 use rustc_hash::FxHashMap;
 
-pub use library::ProgramLibrary;
 pub use program::Program;
 #[cfg(feature = "wasm")]
 pub(crate) use {data::validate as validate_data, program::read_unit};

@@ -44,7 +44,7 @@ pub enum CacheState {
 /// A key that an inline cache lacks, as [`Host::cache_miss`](crate::Host::cache_miss) gets it.
 pub struct CacheMiss<'a> {
     site: &'a Running,
-    context: usize,
+    context: *mut u8,
     key: u64,
 }
 
@@ -200,7 +200,7 @@ impl CacheMiss<'_> {
 
     /// The function's context argument, or null if it has none.
     pub fn context(&self) -> *mut u8 {
-        std::ptr::with_exposed_provenance_mut(self.context)
+        self.context
     }
 
     /// A handle by which to reset the cache later. The function may have another body by now.
@@ -222,7 +222,8 @@ pub(super) unsafe extern "C-unwind" fn on_miss(record: &SiteRecord, context: usi
         return value;
     }
     cache.misses.fetch_add(1, Relaxed);
-    match site.function.core().host().cache_miss(&site.function, &CacheMiss { site: &site, context, key }) {
+    let miss = CacheMiss { site: &site, context: std::ptr::with_exposed_provenance_mut(context), key };
+    match site.function.core().host().cache_miss(&site.function, &miss) {
         Some(CacheAnswer::Keep(value)) if !cache.has_overflowed.load(Relaxed) => {
             cache.insert(record, [key, value], generation);
             value

@@ -5,6 +5,7 @@
 
 mod tables;
 
+use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -54,6 +55,8 @@ pub struct Frame<'a> {
     activation: Activation<'a>,
     /// The addresses of its roots, unless it is at no safepoint.
     roots: Option<&'a [usize]>,
+    /// It is lent to one callback, so `Send` and `Sync` would be needless promises.
+    on_one_thread: PhantomData<*const ()>,
 }
 
 impl Frame<'_> {
@@ -200,7 +203,7 @@ unsafe fn walk(core: &Core, frames: &[NativeFrame], mut visit: impl FnMut(&Frame
         // live record. The modules are kept by whoever made the call, with a handle or a pin.
         let function = unsafe { Function::borrow(activation.function) };
         let roots = if activation.is_inlined { Some(&[][..]) } else { roots };
-        visit(&Frame { function: &function, activation, roots })
+        visit(&Frame { function: &function, activation, roots, on_one_thread: PhantomData })
     };
     let mut frames = frames.iter().map(|frame| (frame, core.versions.at(frame.function))).peekable();
     while let Some((frame, version)) = frames.next() {

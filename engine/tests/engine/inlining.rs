@@ -6,7 +6,7 @@ use fettle::{Config, Data, ErrorKind, Escape, Function, Module, ModuleOptions, T
 use crate::support::*;
 
 fn optimizing(config: Config) -> Module {
-    module_with(config.with_tiering(Tiering::Opt).with_allocation_check(true))
+    module_with(config.with_tiering(Tiering::Opt).with_compiler_checks(true))
 }
 
 fn trap_of(function: &Function, argument: i64) -> (String, TrapCode, Position) {

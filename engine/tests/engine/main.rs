@@ -17,6 +17,7 @@ mod inlining;
 mod lifetime;
 mod limits;
 mod linking;
+mod manual;
 mod pins;
 mod queue;
 mod range;

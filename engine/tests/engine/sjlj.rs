@@ -40,7 +40,7 @@ pad:
 }";
 
 fn program(config: Config, model: ExceptionModel, leave: Unary) -> Module {
-    let module = module_with(config.with_exception_model(model).with_allocation_check(true));
+    let module = module_with(config.with_exception_model(model).with_compiler_checks(true));
     module.bind("leave", leave as _).unwrap();
     module.load("test.fet", fet(PROGRAM)).unwrap();
     module

@@ -12,7 +12,7 @@ use crate::support::*;
 
 /// Optimises on the calling thread, after ten calls or a hundred turns.
 fn prompt(config: Config) -> Config {
-    config.with_workers(0).with_hot_calls(10).with_hot_turns(100).with_allocation_check(true)
+    config.with_workers(0).with_hot_calls(10).with_hot_turns(100).with_compiler_checks(true)
 }
 
 fn function_in(config: Config, text: &str) -> Function {
@@ -465,7 +465,7 @@ fn a_loop_with_too_much_live_to_move_leaves_its_function_to_be_optimised() {
             return %n
         }}"
     );
-    let function = function_in(prompt(Config::new()).with_allocation_check(false), &text);
+    let function = function_in(prompt(Config::new()).with_compiler_checks(false), &text);
     assert_eq!([1000; 2].map(|n| call(&function, n)), [1000; 2]);
     assert_eq!((compilations(function.module()), function.error().is_none()), ([1, 1, 0], true));
 }

@@ -124,7 +124,7 @@ impl Setup {
 
     fn config(self) -> Config {
         let config =
-            Config::new().with_workers(0).with_allocation_check(true).with_exception_model(self.model);
+            Config::new().with_workers(0).with_compiler_checks(true).with_exception_model(self.model);
         let config =
             config.with_tiering(self.tiering).with_hot_calls(self.threshold).with_hot_turns(self.threshold);
         let config = config.with_code_patching(self.patches).with_host(Arc::new(host::Hooks));

@@ -11,7 +11,7 @@ mod tables;
 use fettle::{Config, Engine, Module, ModuleOptions};
 
 fn module_with(config: Config) -> Module {
-    Engine::new(config.with_workers(0).with_allocation_check(true)).unwrap().module(ModuleOptions::new())
+    Engine::new(config.with_workers(0).with_compiler_checks(true)).unwrap().module(ModuleOptions::new())
 }
 
 /// A function that gives `x + 1`, and meanwhile needs every register that a callee preserves. `call` stands where all

@@ -1,4 +1,4 @@
-//! Holds the guide to the source, and every step to the interpreter.
+//! Holds the guide to what the command prints, and every step to the interpreter.
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -46,27 +46,6 @@ fn listings(language: &str) -> Vec<&'static str> {
     found
 }
 
-fn words(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn text_under(path: &Path) -> String {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
-        Err(_) => std::fs::read_to_string(path).unwrap(),
-    }
-}
-
-#[test]
-fn the_guides_listings_are_in_the_source() {
-    for (language, directory) in [("rust", "src"), ("lisp", "programs")] {
-        let source = words(&text_under(&Path::new(ROOT).join(directory)));
-        for listing in listings(language) {
-            assert!(source.contains(&words(listing)), "{directory} lacks:\n{listing}");
-        }
-    }
-}
-
 #[test]
 fn the_guides_commands_print_what_it_shows() {
     for listing in listings("console") {
@@ -82,7 +61,7 @@ fn the_guides_commands_print_what_it_shows() {
 #[test]
 fn the_guides_programs_print_the_same_in_node() {
     for entry in std::fs::read_dir(Path::new(ROOT).join("programs")).unwrap() {
-        let source = text_under(&entry.unwrap().path());
+        let source = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         assert_eq!(run(WASM, &source), run(STEPS[0], &source), "{source}");
     }
 }

@@ -44,12 +44,15 @@ pub(super) struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     /// There are none if an object is lacking. `receiver` is the first.
     pub fn new(session: &'a Session, prototype: &'static Prototype, receiver: Option<u64>) -> Option<Self> {
-        let any_type = session.pick(constants("fettle_type")?);
-        let value_type = session.pick(&[I64, I64, I32, F64, any_type]);
+        let any_type = session.dice.pick(constants("fettle_type")?);
+        let value_type = session.dice.pick(&[I64, I64, I32, F64, any_type]);
         let (words, memory, rooms) = Default::default();
         let mut args = Self { session, prototype, words, misuse: None, value_type, memory, rooms };
         let params = prototype.params;
-        let wrong = session.one_in(session.odds_of_misuse).then(|| session.below(params.len().max(1) as u64));
+        let wrong = session
+            .dice
+            .one_in(session.odds_of_misuse)
+            .then(|| session.dice.below(params.len().max(1) as u64));
         while let Some(&param) = params.get(args.words.len()) {
             let index = args.words.len();
             let is_wrong = wrong == Some(index as u64);
@@ -87,7 +90,7 @@ impl<'a> Arguments<'a> {
         let is_freed = self.prototype.name.ends_with("_free");
         let is_optional =
             param.shape == Shape::Const && matches!(param.ty, "fettle_config" | "fettle_module_options");
-        if is_wrong || is_optional && self.session.one_in(5) {
+        if is_wrong || is_optional && self.session.dice.one_in(5) {
             return Some(if is_optional || is_freed { 0 } else { self.wrong(param, 0) });
         }
         let fits = |it: &super::Object| it.ty == param.ty && (param.shape == Shape::Const || !it.is_lent);
@@ -99,8 +102,8 @@ impl<'a> Arguments<'a> {
 
     /// A pointer and a count.
     fn array(&mut self, param: Param, is_wrong: bool) -> [u64; 2] {
-        let count = self.session.pick(&[0, 0, 1, 1, 1, 2, 3, 9]);
-        match is_wrong.then(|| self.session.below(3)) {
+        let count = self.session.dice.pick(&[0, 0, 1, 1, 1, 2, 3, 9]);
+        match is_wrong.then(|| self.session.dice.below(3)) {
             Some(0) => self.wrong(param, [0, count + 1]),
             Some(1) => {
                 let start = self.keep(&[]);
@@ -118,7 +121,7 @@ impl<'a> Arguments<'a> {
     }
 
     fn bytes(&mut self, name: &str) -> [u64; 2] {
-        let text = self.session.pick(if name == "text" { TEXTS } else { NAMES });
+        let text = self.session.dice.pick(if name == "text" { TEXTS } else { NAMES });
         [self.keep(text.as_bytes()), text.len() as u64]
     }
 
@@ -149,19 +152,19 @@ impl<'a> Arguments<'a> {
         match (param.ty, param.shape) {
             ("char", _) if is_wrong => {
                 let not_utf8 = self.keep(b"f\xff\0");
-                self.wrong(param, session.pick(&[0, not_utf8]))
+                self.wrong(param, session.dice.pick(&[0, not_utf8]))
             }
-            ("char", _) if session.one_in(200) => self.keep(&[&[b'n'; 65537][..], &[0]].concat()),
-            ("char", _) => self.keep(format!("{}\0", session.pick(NAMES)).as_bytes()),
+            ("char", _) if session.dice.one_in(200) => self.keep(&[&[b'n'; 65537][..], &[0]].concat()),
+            ("char", _) => self.keep(format!("{}\0", session.dice.pick(NAMES)).as_bytes()),
             // With no object to keep the finalizer, the data would stay the host's.
             ("void", _) if self.prototype.name == "fettle_config_set_host_data" && self.misuse.is_none() => {
                 Arc::into_raw(Arc::clone(&session.host_data)).expose_provenance() as u64
             }
-            ("void", _) => session.pick(&[0, 8]),
+            ("void", _) => session.dice.pick(&[0, 8]),
             ("fettle_address", _) => self.address(param, is_wrong),
-            (_, Shape::Mutable | Shape::Slots) if session.one_in(4) => 0,
+            (_, Shape::Mutable | Shape::Slots) if session.dice.one_in(4) => 0,
             (_, Shape::Mutable | Shape::Slots) => self.room(param, 1),
-            ("bool", _) => session.pick(&[0, 1, 1, 0xff]),
+            ("bool", _) => session.dice.pick(&[0, 1, 1, 0xff]),
             ("size_t" | "uint64_t" | "int64_t" | "uint32_t" | "int32_t" | "float" | "double", _) => {
                 self.number()
             }
@@ -169,32 +172,33 @@ impl<'a> Arguments<'a> {
                 self.handle(param, is_wrong)
             }
             (ty, _) => match constants(ty) {
-                Some(_) if is_wrong => self.wrong(param, session.pick(&[0, 99, u32::MAX.into()])),
+                Some(_) if is_wrong => self.wrong(param, session.dice.pick(&[0, 99, u32::MAX.into()])),
                 // The other aids write files, or to standard error.
-                Some(all) if ty == "fettle_debug_aid" => session.pick(&all[..2]),
-                Some(_) if ty.ends_with("_type") && !session.one_in(3) => self.value_type,
-                Some(all) => session.pick(all),
-                None if ty != "fettle_finalizer" && session.one_in(10) => 0,
+                Some(all) if ty == "fettle_debug_aid" => session.dice.pick(&all[..2]),
+                Some(_) if ty.ends_with("_type") && !session.dice.one_in(3) => self.value_type,
+                Some(all) => session.dice.pick(all),
+                None if ty != "fettle_finalizer" && session.dice.one_in(10) => 0,
                 None => callbacks::of_type(ty),
             },
         }
     }
 
     fn number(&self) -> u64 {
-        if self.session.one_in(6) {
-            self.session.pick(EDGES)
+        if self.session.dice.one_in(6) {
+            self.session.dice.pick(EDGES)
         } else {
-            self.session.pick(&[0, 0, 1, 1, 2, 8, 16])
+            self.session.dice.pick(&[0, 0, 1, 1, 2, 8, 16])
         }
     }
 
     fn address(&mut self, param: Param, is_wrong: bool) -> u64 {
         let (session, word) = (self.session, Param { name: "base", ty: "fettle_value", ..param });
-        let index = if session.one_in(2) { self.handle(word, false) } else { 0 };
-        let rest = self.number() & 0xffff_ffff | session.below(4) << 32 | session.below(512) << 40;
-        let mut fields = [session.pick(&[32, 40]), self.handle(word, false), index, rest, 0];
+        let index = if session.dice.one_in(2) { self.handle(word, false) } else { 0 };
+        let rest = self.number() & 0xffff_ffff | session.dice.below(4) << 32 | session.dice.below(512) << 40;
+        let mut fields = [session.dice.pick(&[32, 40]), self.handle(word, false), index, rest, 0];
         if is_wrong {
-            let (field, bits) = session.pick(&[(0, 0), (0, u64::MAX), (1, 0), (3, 4 << 32), (3, 1 << 56)]);
+            let (field, bits) =
+                session.dice.pick(&[(0, 0), (0, u64::MAX), (1, 0), (3, 4 << 32), (3, 1 << 56)]);
             fields[field] = self.wrong(param, bits);
         }
         self.keep(fields.map(u64::to_le_bytes).as_flattened())
@@ -212,7 +216,7 @@ impl<'a> Arguments<'a> {
         if param.ty == "fettle_block" && param.name != "block" {
             known.extend(session.handles(builder, "fettle_builder_target"));
         }
-        let handle = session.any(&known).filter(|_| !session.one_in(4)).unwrap_or_else(|| {
+        let handle = session.dice.any(&known).filter(|_| !session.dice.one_in(4)).unwrap_or_else(|| {
             let new = match param.ty {
                 "fettle_value" => call("build_bits", &[builder, ty, self.number()]),
                 "fettle_block" => call("builder_block", &[builder]),
@@ -222,10 +226,10 @@ impl<'a> Arguments<'a> {
             session.with_object(builder, |builder| builder.handles.push((param.ty, new)));
             new
         });
-        match is_wrong.then(|| session.below(3)) {
+        match is_wrong.then(|| session.dice.below(3)) {
             None => handle,
             // A number that the builder has never given. If it comes to no use, it need not be refused.
-            Some(0) => handle | session.pick(&[1 << 20, 1 << 31 | 1 << 20, u32::MAX.into()]),
+            Some(0) => handle | session.dice.pick(&[1 << 20, 1 << 31 | 1 << 20, u32::MAX.into()]),
             Some(1) => self.wrong(param, 0),
             // It belongs to the builder before.
             Some(_) => self.wrong(param, handle.wrapping_sub(1 << 32)),

@@ -55,8 +55,10 @@ pub fn of_type(ty: &str) -> u64 {
 /// Runs [`PROGRAM`] in a module and with a token of its own, which no callback can free. The function is kept.
 pub(super) fn run_program(session: &Session) -> Option<()> {
     let engine = session.any_object(|object| object.ty == "fettle_engine");
-    let engine =
-        engine.filter(|_| !session.one_in(4)).map(|it| it.1).or_else(|| session.make("fettle_engine"))?;
+    let engine = engine
+        .filter(|_| !session.dice.one_in(4))
+        .map(|it| it.1)
+        .or_else(|| session.make("fettle_engine"))?;
     session.may_run_code.get().then_some(())?;
     let [a, run, text] = [c"a".as_ptr().cast(), c"run".as_ptr().cast(), PROGRAM.as_ptr()]
         .map(|text| text.expose_provenance() as u64);
@@ -65,7 +67,7 @@ pub(super) fn run_program(session: &Session) -> Option<()> {
     let is_loaded = call("module_load", &[module, run, text, PROGRAM.len() as u64, 0]) != 0;
     let function = if is_loaded { call("module_function", &[module, run]) } else { 0 };
     if function != 0 {
-        let request = [call("function_address", &[function]), session.below(2), session.below(7)];
+        let request = [call("function_address", &[function]), session.dice.below(2), session.dice.below(7)];
         let (callback, request) = (call_program as *const (), request.as_ptr());
         call(
             "thread_enter",
@@ -100,9 +102,9 @@ fn nest(lent: &[(&'static str, u64)], answer: impl FnOnce(&Session) -> u64) -> u
     let (was_in_callback, parked_before) = (session.is_in_callback.replace(true), parked());
     session.depth.update(|depth| depth + 1);
     lent.iter().for_each(|&(ty, address)| session.add_object(ty, address, true));
-    while session.one_in(2) && session.spend() {
-        let wants = session.any(lent).map_or("fettle_thread", |it| it.0);
-        let wants = session.pick(&[wants, wants, "fettle_thread", "fettle_parked", "fettle_module"]);
+    while session.dice.one_in(2) && session.dice.spend() {
+        let wants = session.dice.any(lent).map_or("fettle_thread", |it| it.0);
+        let wants = session.dice.pick(&[wants, wants, "fettle_thread", "fettle_parked", "fettle_module"]);
         session.attempt(session.any_prototype(|it| it.params.iter().any(|param| param.ty == wants)), None);
     }
     let answer = answer(&session);
@@ -118,7 +120,7 @@ fn nest(lent: &[(&'static str, u64)], answer: impl FnOnce(&Session) -> u64) -> u
 }
 
 fn mostly_true(session: &Session) -> u64 {
-    (!session.one_in(5)).into()
+    (!session.dice.one_in(5)).into()
 }
 
 extern "C" fn nothing() -> u64 {
@@ -131,7 +133,7 @@ extern "C" fn finalize(data: *const ()) {
 }
 
 extern "C-unwind" fn checked_call(_: u64) {
-    if nest(&[], |session| session.below(2)) != 0 {
+    if nest(&[], |session| session.dice.below(2)) != 0 {
         call("throw", &[7, 8]);
     }
 }
@@ -147,7 +149,7 @@ extern "C-unwind" fn supply_body(_: u64, function: u64) -> u64 {
 }
 
 extern "C-unwind" fn resolve(_: u64, module: u64, _: Text) -> u64 {
-    nest(&[("fettle_module", module)], |session| session.pick(&[0, of_type("fettle_code")]))
+    nest(&[("fettle_module", module)], |session| session.dice.pick(&[0, of_type("fettle_code")]))
 }
 
 extern "C-unwind" fn hear(_: u64, function: u64, _: u64) {
@@ -161,7 +163,7 @@ extern "C-unwind" fn take_exit(_: u64, function: u64, exit: u64) -> u8 {
 extern "C-unwind" fn answer_miss(_: u64, function: u64, miss: u64, value: &mut u64) -> u32 {
     *value = 1;
     let lent = [("fettle_function", function), ("fettle_cache_miss", miss)];
-    nest(&lent, |session| session.pick(&[1, 1, 1, 1, 1, 2, 2, 99])) as u32
+    nest(&lent, |session| session.dice.pick(&[1, 1, 1, 1, 1, 2, 2, 99])) as u32
 }
 
 extern "C-unwind" fn visit_frame(_: u64, frame: u64) -> u8 {

@@ -15,11 +15,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fettle_codegen::ir::random::Choices;
-
 use self::arguments::Arguments;
 use self::header::{PROTOTYPES, Param, Prototype, Shape};
-use crate::input::Input;
+use crate::input::{Dice, Input};
 
 const FUEL: u32 = 600;
 /// How deep callbacks, and the making of one object for another, may nest.
@@ -32,8 +30,7 @@ thread_local! {
 }
 
 struct Session {
-    input: RefCell<Input>,
-    fuel: Cell<u32>,
+    dice: Dice,
     /// One call in so many has a wrong argument.
     odds_of_misuse: u64,
     objects: RefCell<Vec<Object>>,
@@ -59,8 +56,7 @@ pub fn check(input: &[u8]) {
     let mut input = Input::new(input);
     let session = Rc::new(Session {
         odds_of_misuse: input.pick(&[8, 40, 400]),
-        input: input.into(),
-        fuel: FUEL.into(),
+        dice: Dice::new(input, FUEL),
         objects: RefCell::default(),
         depth: 0.into(),
         is_in_callback: false.into(),
@@ -68,7 +64,7 @@ pub fn check(input: &[u8]) {
         host_data: Arc::default(),
     });
     SESSION.set(Some(Rc::clone(&session)));
-    while session.spend() {
+    while session.dice.spend() {
         session.step();
     }
     while let Some((ty, address)) = session.any_object(|_| true) {
@@ -95,7 +91,7 @@ fn string(address: u64) -> String {
 
 impl Session {
     fn step(&self) {
-        match self.below(12) {
+        match self.dice.below(12) {
             0 => _ = callbacks::run_program(self),
             1 => _ = self.make("fettle_body"),
             _ => _ = self.attempt(self.any_prototype(|it| it.draft() != Some("fettle_builder")), None),
@@ -106,7 +102,7 @@ impl Session {
     fn attempt(&self, prototype: &'static Prototype, receiver: Option<u64>) -> Option<u64> {
         self.allows(prototype).then_some(())?;
         for param in prototype.params.iter().skip(receiver.iter().len()).filter(|param| param.is_object()) {
-            if self.any_object(|object| object.ty == param.ty).is_none() || self.one_in(8) {
+            if self.any_object(|object| object.ty == param.ty).is_none() || self.dice.one_in(8) {
                 self.make(param.ty);
             }
         }
@@ -176,12 +172,13 @@ impl Session {
     /// Tries to make an object by any function that gives one, and then changes it if it can be changed.
     fn make(&self, ty: &'static str) -> Option<u64> {
         let gives_one = |it: &Prototype| it.result.ty == ty && it.result.shape == Shape::Mutable;
-        (self.depth.get() < MAX_DEPTH && PROTOTYPES.iter().any(gives_one) && self.spend()).then_some(())?;
+        (self.depth.get() < MAX_DEPTH && PROTOTYPES.iter().any(gives_one) && self.dice.spend())
+            .then_some(())?;
         self.depth.update(|depth| depth + 1);
         let made = match ty {
-            "fettle_body" if !self.one_in(4) => self.build(),
+            "fettle_body" if !self.dice.one_in(4) => self.build(),
             // Most others need one of their own kind.
-            _ if self.any_object(|object| object.ty == ty).is_none() || self.one_in(2) => {
+            _ if self.any_object(|object| object.ty == ty).is_none() || self.dice.one_in(2) => {
                 let first =
                     PROTOTYPES.iter().find(|it| gives_one(it) && it.params.iter().all(|it| it.ty != ty));
                 first.and_then(|prototype| self.attempt(prototype, None))
@@ -200,20 +197,20 @@ impl Session {
         {
             self.attempt(setter, Some(object));
         }
-        for _ in 0..self.pick(&[0, 1, 2, 3, 6]).min(methods.len()) {
+        for _ in 0..self.dice.pick(&[0, 1, 2, 3, 6]).min(methods.len()) {
             if ty == "fettle_builder"
                 && self.has_object(object)
                 && call("builder_is_terminated", &[object]) != 0
             {
                 self.open_block(object);
             }
-            self.attempt(self.pick(&methods), Some(object));
+            self.attempt(self.dice.pick(&methods), Some(object));
         }
     }
 
     fn open_block(&self, builder: u64) {
         let blocks = self.handles(builder, "fettle_block");
-        let block = self.any(&blocks).unwrap_or_else(|| call("builder_block", &[builder]));
+        let block = self.dice.any(&blocks).unwrap_or_else(|| call("builder_block", &[builder]));
         call("builder_switch_to", &[builder, block]);
     }
 
@@ -272,30 +269,10 @@ impl Session {
     fn any_object(&self, fits: impl Fn(&Object) -> bool) -> Option<(&'static str, u64)> {
         let fitting: Vec<_> =
             self.objects.borrow().iter().filter(|it| fits(it)).map(|it| (it.ty, it.address)).collect();
-        if self.one_in(3) { self.any(&fitting) } else { fitting.last().copied() }
+        if self.dice.one_in(3) { self.dice.any(&fitting) } else { fitting.last().copied() }
     }
 
     fn any_prototype(&self, fits: impl Fn(&Prototype) -> bool) -> &'static Prototype {
-        self.pick(&PROTOTYPES.iter().filter(|it| fits(it)).collect::<Vec<_>>())
-    }
-
-    fn spend(&self) -> bool {
-        self.fuel.replace(self.fuel.get().saturating_sub(1)) > 0
-    }
-
-    fn below(&self, limit: u64) -> u64 {
-        self.input.borrow_mut().up_to(limit - 1)
-    }
-
-    fn one_in(&self, odds: u64) -> bool {
-        self.below(odds) == 0
-    }
-
-    fn pick<T: Copy>(&self, items: &[T]) -> T {
-        self.input.borrow_mut().pick(items)
-    }
-
-    fn any<T: Copy>(&self, items: &[T]) -> Option<T> {
-        (!items.is_empty()).then(|| self.pick(items))
+        self.dice.pick(&PROTOTYPES.iter().filter(|it| fits(it)).collect::<Vec<_>>())
     }
 }

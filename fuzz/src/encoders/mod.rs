@@ -78,8 +78,7 @@ pub fn check(input: &[u8]) {
 }
 
 fn audit(compiled: &CompiledFunction, subtarget: Subtarget) -> Result<(), String> {
-    let decode =
-        if subtarget.architecture().is_x86_64() { x86_64::decode } else { aarch64::decode };
+    let decode = if subtarget.architecture().is_x86_64() { x86_64::decode } else { aarch64::decode };
     let insts = decode(&compiled.bytes[..compiled.code_len])?;
     let starts: BTreeSet<_> = insts.iter().map(|inst| inst.offset).chain([compiled.code_len]).collect();
     for Decoded { offset, branch_target, feature } in insts {

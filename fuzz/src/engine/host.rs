@@ -25,16 +25,16 @@ pub(super) fn new_body(run: &Run, function: usize) -> (ir::Body, usize) {
     let model::Function { module, number, .. } = model.functions[function];
     let mut names: Vec<_> =
         (0..number).map(Name::Function).chain((0..ASSUMPTION_NAMES).map(Name::Assumption)).collect();
-    if !run.one_in(10) {
+    if !run.dice.one_in(10) {
         names.retain(|&name| model.meaning(module, name).is_some());
     }
-    let names: Vec<_> = (0..run.pick(&[0, 1, 1, 2, 2])).filter_map(|_| run.any(&names)).collect();
+    let names: Vec<_> = (0..run.dice.pick(&[0, 1, 1, 2, 2])).filter_map(|_| run.dice.any(&names)).collect();
     let steps = names.iter().copied().map(Step::new).collect();
     model.bodies.push(model::Body { function: Some(function), steps, ..Default::default() });
     let index = model.bodies.len() - 1;
 
     let mut b = Builder::new(Name::Function(number).text(), signature());
-    b.set_inlining(run.pick(&[Inlining::Auto, Inlining::Always, Inlining::Always, Inlining::Never]));
+    b.set_inlining(run.dice.pick(&[Inlining::Auto, Inlining::Always, Inlining::Always, Inlining::Never]));
     // A walk shows an inlined call only if it has a position.
     b.set_position(Position { line: 1, column: 1 });
     let report = |b: &mut Builder, name, word| {
@@ -94,7 +94,7 @@ extern "C-unwind" fn checked(is_valid: usize) -> usize {
 extern "C-unwind" fn turned(_: usize) -> usize {
     let run = Run::current();
     run.tick();
-    let repeats = run.one_in(3) && run.spend();
+    let repeats = run.dice.one_in(3) && run.dice.spend();
     run.model.borrow_mut().ended_turn(repeats);
     repeats.into()
 }
@@ -116,7 +116,7 @@ impl fettle::Host for Hooks {
         run.in_hook(|| operations::sometimes(&run));
 
         let is_wanted = run.function(index).replacements == replacements && !run.function(index).is_removed;
-        if run.one_in(6) || is_wanted && run.function(index).body.is_some() {
+        if run.dice.one_in(6) || is_wanted && run.function(index).body.is_some() {
             let now = run.model.borrow().now;
             run.function_mut(index).unfit_at = now;
             return Err(Error::host("refused"));

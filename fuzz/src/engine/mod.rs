@@ -17,7 +17,7 @@ use fettle::{Assumption, Config, Engine, Function, Module, Thread, Tiering};
 use fettle_codegen::ir::random::Choices;
 
 use self::model::Model;
-use crate::input::Input;
+use crate::input::{Dice, Input};
 
 /// Operations, and further turns of loops.
 const FUEL: u32 = 300;
@@ -28,8 +28,7 @@ thread_local! {
 }
 
 struct Run {
-    input: RefCell<Input>,
-    fuel: Cell<u32>,
+    dice: Dice,
     engine: Engine,
     tiering: Tiering,
     reclaims: bool,
@@ -54,7 +53,7 @@ struct Run {
 pub fn check(input: &[u8]) {
     let run = Rc::new(Run::new(Input::new(input)));
     RUN.set(Some(ManuallyDrop::new(Rc::clone(&run))));
-    while run.spend() {
+    while run.dice.spend() {
         operations::any(&run);
     }
     operations::drop_everything(&run);
@@ -84,8 +83,7 @@ impl Run {
         let (engine, mut model) = (Engine::new(config).unwrap(), Model::default());
         model.has_cache_budget = cache_budget.is_some();
         Self {
-            input: input.into(),
-            fuel: FUEL.into(),
+            dice: Dice::new(input, FUEL),
             tiering,
             reclaims,
             has_code_budget: code_budget.is_some(),
@@ -127,30 +125,10 @@ impl Run {
         RefMut::map(self.model.borrow_mut(), |model| &mut model.functions[index])
     }
 
-    fn spend(&self) -> bool {
-        self.fuel.replace(self.fuel.get().saturating_sub(1)) > 0
-    }
-
-    fn below(&self, limit: u64) -> u64 {
-        self.input.borrow_mut().up_to(limit - 1)
-    }
-
-    fn one_in(&self, odds: u64) -> bool {
-        self.below(odds) == 0
-    }
-
-    fn pick<T: Copy>(&self, items: &[T]) -> T {
-        self.input.borrow_mut().pick(items)
-    }
-
-    fn any<T: Copy>(&self, items: &[T]) -> Option<T> {
-        (!items.is_empty()).then(|| self.pick(items))
-    }
-
     /// One of the handles that the host has, and its index.
     fn any_handle<T: Clone>(&self, handles: &RefCell<BTreeMap<usize, T>>) -> Option<(usize, T)> {
         let handles = handles.borrow();
-        let index = self.any(&handles.keys().copied().collect::<Vec<_>>())?;
+        let index = self.dice.any(&handles.keys().copied().collect::<Vec<_>>())?;
         Some((index, handles[&index].clone()))
     }
 }

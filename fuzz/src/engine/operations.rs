@@ -37,14 +37,14 @@ const OPERATIONS: &[(usize, Operation)] = &[
 pub(super) fn any(run: &Run) {
     let weighted = OPERATIONS.iter().flat_map(|&(weight, operation)| std::iter::repeat_n(operation, weight));
     let may_nest = run.may_nest.replace(false);
-    run.pick(&weighted.collect::<Vec<_>>())(run);
+    run.dice.pick(&weighted.collect::<Vec<_>>())(run);
     run.may_nest.set(may_nest);
     run.tick();
 }
 
 /// What generated code and hooks do when they have control.
 pub(super) fn sometimes(run: &Run) {
-    while run.may_nest.get() && run.one_in(6) && run.spend() {
+    while run.may_nest.get() && run.dice.one_in(6) && run.dice.spend() {
         any(run);
     }
 }
@@ -77,7 +77,7 @@ fn adopt(run: &Run, handle: Module, module: model::Module) {
 fn add_module(run: &Run) -> Option<()> {
     (run.modules.borrow().len() < MAX_HELD_MODULES).then_some(())?;
     let (imports, handles): (_, Vec<_>) =
-        (0..run.below(3)).filter_map(|_| run.any_handle(&run.modules)).unzip();
+        (0..run.dice.below(3)).filter_map(|_| run.any_handle(&run.modules)).unzip();
     let handle = run.engine.module(handles.iter().fold(options(), ModuleOptions::with_import));
     adopt(run, handle, model::Module { imports, ..Default::default() });
     Some(())
@@ -97,7 +97,7 @@ fn take_key(run: &Run, key: u8, engine_has_it: bool) -> Option<usize> {
 }
 
 fn ask_cache(run: &Run) -> Option<()> {
-    let (key, mut is_hit) = (run.below(2) as u8, true);
+    let (key, mut is_hit) = (run.dice.below(2) as u8, true);
     let build = |_: &Module| {
         is_hit = false;
         Ok(())
@@ -119,7 +119,7 @@ fn ask_cache(run: &Run) -> Option<()> {
 }
 
 fn uncache(run: &Run) -> Option<()> {
-    let key = run.below(2) as u8;
+    let key = run.dice.below(2) as u8;
     take_key(run, key, run.engine.uncache([key], options()).is_some()).map(drop)
 }
 
@@ -133,8 +133,9 @@ fn drop_module(run: &Run) -> Option<()> {
 }
 
 fn declare(run: &Run) -> Option<()> {
-    let ((module, handle), number) = (run.any_handle(&run.modules)?, run.below(FUNCTION_NAMES));
-    let (name, is_replaceable, has_fallback) = (Name::Function(number), !run.one_in(3), run.one_in(2));
+    let ((module, handle), number) = (run.any_handle(&run.modules)?, run.dice.below(FUNCTION_NAMES));
+    let (name, is_replaceable, has_fallback) =
+        (Name::Function(number), !run.dice.one_in(3), run.dice.one_in(2));
     let declare = if is_replaceable { Module::declare_replaceable } else { Module::declare };
     let outcome = declare(&handle, name.text(), host::signature());
     let mut model = run.model.borrow_mut();
@@ -172,7 +173,7 @@ fn define(run: &Run) -> Option<()> {
 
 fn replace(run: &Run) -> Option<()> {
     let (index, function) = run.any_handle(&run.functions)?;
-    let (body, number) = (!run.one_in(4)).then(|| host::new_body(run, index)).unzip();
+    let (body, number) = (!run.dice.one_in(4)).then(|| host::new_body(run, index)).unzip();
     let outcome = body.map_or_else(|| function.undefine(), |body| function.replace(body));
     let model::Function { is_replaceable, is_removed, .. } = *run.function(index);
     let expected =
@@ -188,7 +189,7 @@ fn remove(run: &Run) -> Option<()> {
     let (index, function) = run.any_handle(&run.functions)?;
     let may_be_running = run.is_in_hook.get() || run.model.borrow().running().any(|other| other == index);
     (run.reclaims || !may_be_running).then(|| function.remove())?;
-    if !run.one_in(3) {
+    if !run.dice.one_in(3) {
         run.functions.borrow_mut().remove(&index);
     }
     run.function_mut(index).is_removed = true;
@@ -199,8 +200,10 @@ fn remove(run: &Run) -> Option<()> {
 }
 
 fn compile(run: &Run) -> Option<()> {
-    let ((index, function), tier) = (run.any_handle(&run.functions)?, run.pick(&[Tier::Fast, Tier::Opt]));
-    let when = run.pick(&[When::Now, When::Now, When::Queued(Priority::Low), When::Queued(Priority::High)]);
+    let ((index, function), tier) =
+        (run.any_handle(&run.functions)?, run.dice.pick(&[Tier::Fast, Tier::Opt]));
+    let when =
+        run.dice.pick(&[When::Now, When::Now, When::Queued(Priority::Low), When::Queued(Priority::High)]);
     let (since, tier_before) = (run.model.borrow().now, function.tier());
     let outcome = function.compile(tier, when);
     let expected = run.function(index);
@@ -227,7 +230,7 @@ fn finish_queue(run: &Run) -> Option<()> {
 
 fn add_assumption(run: &Run) -> Option<()> {
     let ((module, handle), name) =
-        (run.any_handle(&run.modules)?, Name::Assumption(run.below(ASSUMPTION_NAMES)));
+        (run.any_handle(&run.modules)?, Name::Assumption(run.dice.below(ASSUMPTION_NAMES)));
     let assumption = handle.assumption(name.text()).unwrap();
     let (mut model, mut assumptions) = (run.model.borrow_mut(), run.assumptions.borrow_mut());
     let index = *model.modules[module].names.entry(name).or_insert(assumptions.len());
@@ -242,12 +245,12 @@ fn add_assumption(run: &Run) -> Option<()> {
 /// Invalidates an assumption, frees its name, or both.
 fn retire_assumption(run: &Run) -> Option<()> {
     let (mut model, assumptions) = (run.model.borrow_mut(), run.assumptions.borrow());
-    let index = run.any(&(0..assumptions.len()).rev().take(4).collect::<Vec<_>>())?;
-    if !run.one_in(4) {
+    let index = run.dice.any(&(0..assumptions.len()).rev().take(4).collect::<Vec<_>>())?;
+    if !run.dice.one_in(4) {
         assumptions[index].invalidate().unwrap();
         model.assumptions[index] = false;
     }
-    if run.one_in(2) {
+    if run.dice.one_in(2) {
         assumptions[index].remove();
         for module in &mut model.modules {
             module.names.retain(|name, &mut other| matches!(name, Name::Function(_)) || other != index);
@@ -304,10 +307,10 @@ fn walk(run: &Run) -> Option<()> {
 
 /// With reclamation an address is enough, also that of a function which is only kept by a pin.
 fn call(run: &Run) -> Option<()> {
-    let (index, _handle): (_, Option<Function>) = if run.reclaims && !run.one_in(4) {
+    let (index, _handle): (_, Option<Function>) = if run.reclaims && !run.dice.one_in(4) {
         let model = run.model.borrow();
         let reachable = (0..model.functions.len()).filter(|&function| model.is_reachable(function));
-        (run.any(&reachable.collect::<Vec<_>>())?, None)
+        (run.dice.any(&reachable.collect::<Vec<_>>())?, None)
     } else {
         run.any_handle(&run.functions).map(|(index, handle)| (index, Some(handle)))?
     };

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use fettle::{Program, ProgramLibrary};
 use fettle_bench::{read_module, report, timed};
 use fettle_codegen::ir::{Body, Function, Unit, verify};
-use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, optimize};
+use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, UnitLibrary, optimize};
 use fettle_codegen::{Architecture, Compiler, Subtarget, Trace};
 
 /// Reads a module, and compiles every function into one buffer.
@@ -21,13 +20,13 @@ pub fn optimized_module(architecture: Architecture, path: &str) -> Result<()> {
     for (function, body) in unit.functions.iter_mut().zip(&bodies) {
         function.body = Body::Ready(Arc::clone(body));
     }
-    let (program, mut library) = (Program::from_units(vec![unit])?, None);
+    let (units, mut library) = ([unit], None);
     compile_all(architecture, &bodies, |body| {
         if body.instruction_count() > MAX_OPTIMIZED_INSTRUCTIONS {
             return Ok(Arc::clone(body));
         }
         // Made here, so that it is timed.
-        let library = library.get_or_insert_with(|| ProgramLibrary::new(&program));
+        let library = library.get_or_insert_with(|| UnitLibrary::new(&units, |_| Some(0)));
         let linked = library.link(0, Arc::clone(body));
         Ok(optimize(&linked, Request::default(), library, &mut Trace::default())?.body)
     })

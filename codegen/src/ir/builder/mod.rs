@@ -208,6 +208,12 @@ impl Builder {
     }
 }
 
+impl std::fmt::Debug for Builder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Builder").field(&self.function.name).finish()
+    }
+}
+
 /// What the readers need beyond the public methods.
 impl Builder {
     /// The value that the next node will be, by which a reader maps errors back to its text.

@@ -300,7 +300,10 @@ fn the_header_is_what_the_source_declares() {
 fn the_abi_keeps_all_that_is_recorded() {
     let record = std::fs::read_to_string(path("abi.txt")).unwrap();
     let recorded: BTreeSet<_> = record.lines().filter(|line| !line.starts_with('#')).collect();
-    let facts: Vec<_> = items().into_iter().flat_map(|(_, item)| item.facts).collect();
+    let header = header();
+    let macros = header.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
+    let macros = macros.map(|(name, _)| format!("macro {name}"));
+    let facts: Vec<_> = items().into_iter().flat_map(|(_, item)| item.facts).chain(macros).collect();
 
     let lost: Vec<_> = recorded.iter().filter(|&&line| !facts.iter().any(|fact| fact == line)).collect();
     assert!(lost.is_empty(), "these break compiled programs; see the top of abi.txt: {lost:#?}");

@@ -1,7 +1,4 @@
-//! Fails when the Rust API gains a method or a variant that C lacks. It reads the source by lines, which
-//! rustfmt makes safe.
-
-use std::path::Path;
+//! Fails when the Rust API gains a method or a variant that C lacks.
 
 use super::{header, items, path};
 
@@ -10,12 +7,12 @@ const TYPES: [(&str, &[&str]); 21] = [
     ("Assumption", &["assumption"]),
     ("Builder", &["build", "builder"]),
     ("Body", &["body"]),
-    ("CacheMiss<'_>", &["cache_miss"]),
+    ("CacheMiss", &["cache_miss"]),
     ("Config", &["config"]),
     ("Data", &["data"]),
     ("Engine", &["engine"]),
     ("Exit", &["exit"]),
-    ("Frame<'_>", &["frame"]),
+    ("Frame", &["frame"]),
     ("Function", &["function"]),
     ("Initializers", &["initializers"]),
     ("InlineCache", &["inline_cache"]),
@@ -25,28 +22,28 @@ const TYPES: [(&str, &[&str]); 21] = [
     ("Program", &["program"]),
     ("Signature", &["signature"]),
     ("StructLayout", &["layout"]),
-    ("TakenExit<'_>", &["taken_exit"]),
+    ("TakenExit", &["taken_exit"]),
     ("Thread", &["thread"]),
     ("WasmModule", &["wasm_module"]),
 ];
 
 /// The methods whose counterparts follow no rule.
 const RENAMED: [(&str, &str); 11] = [
-    ("CacheMiss<'_>::cache", "fettle_cache_miss_inline_cache"),
+    ("CacheMiss::cache", "fettle_cache_miss_inline_cache"),
     ("Config::with_host", "fettle_config_set_host_data"),
     ("Engine::module", "fettle_module_new"),
     ("Engine::thread", "fettle_thread_new"),
-    ("Frame<'_>::roots", "fettle_frame_walk_roots"),
+    ("Frame::roots", "fettle_frame_walk_roots"),
     ("Function::cast", "fettle_function_address"),
     ("Signature::from_params", "fettle_signature_set_struct_param"),
     ("Signature::params", "fettle_signature_param"),
     ("Signature::results", "fettle_signature_result"),
     ("StructLayout::fields", "fettle_layout_field"),
-    ("TakenExit<'_>::exit", "fettle_taken_exit_handle"),
+    ("TakenExit::exit", "fettle_taken_exit_handle"),
 ];
 
 /// Each public enumeration that C mirrors, with the prefix of its constants.
-const ENUMS: [(&str, &str); 19] = [
+const ENUMS: [(&str, &str); 20] = [
     ("AtomicOp", "ATOMIC_"),
     ("CacheAnswer", "ANSWER_"),
     ("CacheState", "CACHE_"),
@@ -61,6 +58,7 @@ const ENUMS: [(&str, &str); 19] = [
     ("Hardening", "HARDENING_"),
     ("Inlining", "INLINING_"),
     ("IntCondition", "ICMP_"),
+    ("Limit", "LIMIT_"),
     ("Ordering", "ORDERING_"),
     ("Priority", "PRIORITY_"),
     ("Tier", "TIER_"),
@@ -68,58 +66,28 @@ const ENUMS: [(&str, &str); 19] = [
     ("Type", ""),
 ];
 
-const SOURCES: [&str; 5] = [
-    "../src",
-    "../../codegen/src/ir",
-    "../../codegen/src/opt/specialize.rs",
-    "../../codegen/src/subtarget.rs",
-    "../../codegen/src/hardening.rs",
-];
-
-fn read_all(path: &Path) -> String {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| read_all(&entry.unwrap().path())).collect(),
-        Err(_) => std::fs::read_to_string(path).unwrap(),
-    }
-}
-
-fn source() -> String {
-    // The engine exports the code generator's `Function` as `Body`, and not its own `Body`.
-    let rename =
-        |text: String| text.replace("\nimpl Body {", "").replace("\nimpl Function {", "\nimpl Body {");
-    read_all(&path(SOURCES[0]))
-        + &SOURCES[1..].iter().map(|name| rename(read_all(&path(name)))).collect::<String>()
+/// The names of a type's members of one kind, from the record of the Rust API.
+fn members(ty: &str, kind: &str) -> Vec<String> {
+    let record = std::fs::read_to_string(path("../api.txt")).unwrap();
+    let facts = record
+        .lines()
+        .filter_map(|line| line.trim_start_matches("ir::").strip_prefix(ty)?.strip_prefix(": "));
+    let lists = facts.filter_map(|fact| match fact.strip_prefix("exactly ") {
+        Some(all) if kind == "variant" => Some(all),
+        _ => fact.split_once(&format!("{kind} ")).map(|(_, rest)| first_word(rest)),
+    });
+    let members: Vec<_> = lists.flat_map(|list| list.split(", ")).map(String::from).collect();
+    assert!(!members.is_empty(), "found no {kind} of {ty}");
+    members
 }
 
 fn first_word(text: &str) -> &str {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
 }
 
-/// The trimmed lines directly inside each block that `opening` starts, less what is hidden from the docs.
-fn members<'a>(source: &'a str, opening: &str) -> Vec<&'a str> {
-    let lines: Vec<_> = source.lines().collect();
-    let is_shown = |index: usize| !lines[index - 1].contains("#[doc(hidden)]");
-    let mut members = Vec::new();
-    for start in (1..lines.len()).filter(|&index| lines[index] == opening && is_shown(index)) {
-        let end = format!("{}}}", &opening[..opening.len() - opening.trim_start().len()]);
-        let inside = (start + 1..lines.len()).take_while(|&index| lines[index] != end);
-        members.extend(inside.filter(|&index| is_shown(index)).map(|index| lines[index].trim()));
-    }
-    members
-}
-
-/// The name in a method's first line, or in an entry of the builder's tables.
-fn method_name<'a>(ty: &str, line: &'a str) -> Option<&'a str> {
-    let declared =
-        ["pub fn ", "pub const fn ", "pub unsafe fn "].iter().find_map(|start| line.strip_prefix(start));
-    let is_entry = ty == "Builder"
-        && line.split_once(" => ").is_some_and(|(_, opcode)| opcode == format!("{};", first_word(opcode)));
-    declared.or(is_entry.then_some(line)).map(first_word)
-}
-
 #[test]
 fn every_public_method_has_a_function() {
-    let (source, items) = (source(), items());
+    let items = items();
     let exists = |name: &str| items.iter().any(|(_, item)| item.name == name);
     let facts: Vec<_> = items.iter().flat_map(|(_, item)| &item.facts).collect();
     let has_field = |owner: &str, field: &str| {
@@ -128,10 +96,7 @@ fn every_public_method_has_a_function() {
     };
     let mut missing = Vec::new();
     for (ty, prefixes) in TYPES {
-        let lines = members(&source, &format!("impl {ty} {{"));
-        let methods: Vec<_> = lines.into_iter().filter_map(|line| method_name(ty, line)).collect();
-        assert!(!methods.is_empty(), "found no method of {ty}");
-        for method in methods {
+        for method in &members(ty, "fn") {
             let full = format!("{ty}::{method}");
             let names = ["set_", "add_"].map(|verb| method.replace("with_", verb));
             let by_rule = |prefix: &&str| {
@@ -143,9 +108,7 @@ fn every_public_method_has_a_function() {
             }
         }
     }
-    let hooks = members(&source, "pub trait Host: Send + Sync + 'static {");
-    let hooks: Vec<_> = hooks.iter().filter_map(|line| line.strip_prefix("fn ")).map(first_word).collect();
-    assert!(!hooks.is_empty(), "found no method of Host");
+    let hooks = members("Host", "fn");
     let lacking = hooks.iter().filter(|hook| !exists(&format!("fettle_config_set_{hook}_callback")));
     missing.extend(lacking.map(|hook| format!("Host::{hook}")));
     assert!(missing.is_empty(), "C has no counterpart of {missing:#?}");
@@ -153,18 +116,13 @@ fn every_public_method_has_a_function() {
 
 #[test]
 fn every_public_variant_has_a_constant() {
-    let (source, header) = (source(), header().replace('_', ""));
+    let header = header().replace('_', "");
     let mut missing = Vec::new();
     for (ty, prefix) in ENUMS {
-        let lines =
-            [members(&source, &format!("pub enum {ty} {{")), members(&source, &format!("    {ty} {{"))]
-                .concat();
-        let variants: Vec<_> =
-            lines.into_iter().filter(|line| line.starts_with(char::is_uppercase)).map(first_word).collect();
-        assert!(!variants.is_empty(), "found no variant of {ty}");
         let constant =
             |variant: &str| format!(" FETTLE{prefix}{} = ", variant.to_uppercase()).replace('_', "");
-        let lacking = variants.into_iter().filter(|variant| !header.contains(&constant(variant)));
+        let lacking =
+            members(ty, "variant").into_iter().filter(|variant| !header.contains(&constant(variant)));
         missing.extend(lacking.map(|variant| format!("{ty}::{variant}")));
     }
     assert!(missing.is_empty(), "C has no counterpart of {missing:#?}");

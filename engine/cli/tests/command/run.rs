@@ -5,7 +5,7 @@ use crate::*;
 #[test]
 fn the_status_is_that_of_main_and_only_what_is_called_is_compiled() {
     let folder = Folder::new().with_fet("a.fet", THREE_FUNCTIONS);
-    for (flags, compiled) in [("", 2), ("--eager", 3), ("--tier fast --cpu baseline --check-allocation", 2)] {
+    for (flags, compiled) in [("", 2), ("--eager", 3), ("--tier fast --cpu baseline --check-compiler", 2)] {
         folder.fettle(&format!("run a.fet --stats stats.json {flags}")).is(7, "");
         let [functions, fast, opt, instructions, parse_ns, compile_ns, code_bytes, _] =
             STATS_KEYS.map(|key| folder.stat(key));

@@ -7,14 +7,14 @@ const TIERS: [&str; 3] = ["compiled_fast", "compiled_opt", "compiled_loops"];
 #[test]
 fn the_optimising_tier_inlines_when_it_runs_and_when_it_compiles() {
     let folder = Folder::new().with_fet("a.fet", THREE_FUNCTIONS);
-    for (flags, compiled) in [("", 1), ("--eager --check-allocation", 3)] {
+    for (flags, compiled) in [("", 1), ("--eager --check-compiler", 3)] {
         folder.fettle(&format!("run a.fet --tier opt --stats stats.json {flags}")).is(7, "");
         assert_eq!(TIERS.map(|key| folder.stat(key)), [0, compiled, 0]);
     }
     folder
         .fettle("compile a.fet --tier opt --emit ir --function main")
         .is(0, "function @main() -> i32 {\n    return 7\n}\n");
-    let flags = "--check-allocation --time-passes --print-after inline --stats stats.json";
+    let flags = "--check-compiler --time-passes --print-after inline --stats stats.json";
     let outcome = folder.fettle(&format!("compile a.fet --tier opt --emit none {flags}"));
     outcome.fails(0, "; after inline\nfunction @main");
     outcome.fails(0, "\nmove-code ");
@@ -101,7 +101,7 @@ fn a_main_of_one_loop_moves_up_with_all_its_state() {
     let folder = Folder::new().with_c("a.c", ONE_LOOP);
     for (flags, compiled) in [
         ("--workers 0", [1, 0, 1]),
-        ("--workers 0 --eager --hot-turns 1 --check-allocation", [1, 0, 1]),
+        ("--workers 0 --eager --hot-turns 1 --check-compiler", [1, 0, 1]),
         ("--hot-turns 2000000000", [1, 0, 0]),
         ("--tier fast --hot-turns 1", [1, 0, 0]),
     ] {

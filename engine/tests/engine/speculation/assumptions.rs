@@ -285,7 +285,7 @@ fn a_replacement_reaches_a_loop_that_has_inlined_the_old_body() {
 
 #[test]
 fn a_replacement_reaches_a_copy_within_a_copy() {
-    let module = module_with(Config::new().with_tiering(Tiering::Opt).with_allocation_check(true));
+    let module = module_with(Config::new().with_tiering(Tiering::Opt).with_compiler_checks(true));
     let inner = module.declare_replaceable("inner", unary()).unwrap();
     inner.define(adding("inner", 1)).unwrap();
     let middle = module.define(calling("middle", &["inner", "inner"])).unwrap();

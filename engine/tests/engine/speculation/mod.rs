@@ -56,7 +56,7 @@ impl Handlers {
     }
 
     fn module(&self, config: Config) -> Module {
-        module_with(config.with_host(Arc::new(self.clone())).with_allocation_check(true))
+        module_with(config.with_host(Arc::new(self.clone())).with_compiler_checks(true))
     }
 
     /// An empty module for each tier and each way of diverting code.

@@ -22,12 +22,12 @@ pub fn module_with(config: Config) -> Module {
 }
 
 pub fn module() -> Module {
-    module_with(Config::new().with_allocation_check(true))
+    module_with(Config::new().with_compiler_checks(true))
 }
 
 /// Moves to optimised code at the first chance.
 pub fn tiering_at_once() -> Config {
-    Config::new().with_hot_calls(1).with_hot_turns(1).with_workers(0).with_allocation_check(true)
+    Config::new().with_hot_calls(1).with_hot_turns(1).with_workers(0).with_compiler_checks(true)
 }
 
 pub fn fet(text: &str) -> String {
