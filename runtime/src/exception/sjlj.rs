@@ -37,14 +37,16 @@ pub const SJLJ_CONTEXT: [usize; 4] = [
     offset_of!(Context, tag),
 ];
 
-thread_local! {
-    static INNERMOST: Cell<*mut Context> = const { Cell::new(ptr::null_mut()) };
+/// The head of the calling thread's chain.
+fn head() -> &'static Cell<*mut Context> {
+    // SAFETY: the word starts as zero and lasts as long as its thread, which a reference to a cell cannot leave.
+    unsafe { &*os::chain_word().cast() }
 }
 
 impl Context {
     /// One for a checked call.
     pub(super) fn checked() -> Self {
-        let (exception, previous) = (ptr::null_mut(), INNERMOST.get());
+        let (exception, previous) = (ptr::null_mut(), head().get());
         Self { buffer: MaybeUninit::uninit(), site: CHECKED_CALL, exception, tag: 0, previous }
     }
 }
@@ -55,19 +57,19 @@ pub(super) struct Scope(*mut Context);
 
 impl Scope {
     pub(super) fn enter(innermost: *mut Context) -> Self {
-        Self(INNERMOST.replace(innermost))
+        Self(head().replace(innermost))
     }
 }
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        INNERMOST.set(self.0);
+        head().set(self.0);
     }
 }
 
 /// Whether the innermost handler of this thread belongs to this model.
 pub(super) fn is_active() -> bool {
-    !INNERMOST.get().is_null()
+    !head().get().is_null()
 }
 
 /// The context of the innermost checked call, or null.
@@ -84,7 +86,7 @@ pub(super) unsafe fn innermost_checked_call() -> *mut Context {
 /// # Safety
 /// Every context in the chain is live.
 unsafe fn find(wanted: impl Fn(u32) -> bool) -> *mut Context {
-    let mut context = INNERMOST.get();
+    let mut context = head().get();
     // SAFETY: the caller's promise.
     unsafe {
         while !context.is_null() && !wanted((*context).site) {
@@ -100,10 +102,10 @@ unsafe fn find(wanted: impl Fn(u32) -> bool) -> *mut Context {
 /// The context is writable, and is unlinked or thrown past before its frame ends.
 pub(crate) unsafe extern "C" fn link(context: *mut Context) {
     // SAFETY: the caller's promise.
-    unsafe { ((*context).site, (*context).previous) = (NO_ACTION, INNERMOST.get()) };
+    unsafe { ((*context).site, (*context).previous) = (NO_ACTION, head().get()) };
     // A signal handler may walk the chain.
     compiler_fence(Ordering::Release);
-    INNERMOST.set(context);
+    head().set(context);
 }
 
 /// `__fettle_sjlj_unlink`.
@@ -112,7 +114,7 @@ pub(crate) unsafe extern "C" fn link(context: *mut Context) {
 /// The context is in this thread's chain.
 pub(crate) unsafe extern "C" fn unlink(context: *mut Context) {
     // SAFETY: the caller's promise.
-    INNERMOST.set(unsafe { (*context).previous });
+    head().set(unsafe { (*context).previous });
 }
 
 /// `__fettle_sjlj_throw`.
@@ -136,7 +138,7 @@ pub(crate) unsafe extern "C" fn resume(exception: *mut Exception) -> ! {
         if context.is_null() {
             (*exception).thrown.abort();
         }
-        INNERMOST.set(context);
+        head().set(context);
         ((*context).exception, (*context).tag) = (exception, (*exception).thrown.tag);
         os::long_jump(&raw mut (*context).buffer, THROWN as c_int)
     }

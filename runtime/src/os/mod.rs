@@ -7,7 +7,7 @@
 //! | `unwind` | Raising exceptions, their personality, and walking the stack |
 //! | `resolver`, `enter_checked`, `set_jump` and their kin | The routines in assembly |
 //! | `Library`, `find_symbol`, `builtin` | Symbols |
-//! | `Lock`, `Errno`, `thread_words`, `at_thread_exit` | Threads |
+//! | `Lock`, `Errno`, `thread_words`, `chain_word`, `at_thread_exit` | Threads |
 
 #[cfg(target_os = "linux")]
 mod linux;

@@ -25,6 +25,39 @@ pub(crate) fn builtin(name: &str) -> Option<*const ()> {
     })
 }
 
+/// The x87's control word.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Control(u16);
+
+impl Control {
+    pub(super) const DEFAULT: Self = Self(0x37f);
+    const FULL_PRECISION: u16 = 0x300;
+
+    pub(super) fn get() -> Self {
+        let mut word = 0;
+        // SAFETY: it writes only `word`.
+        unsafe { asm!("fnstcw [{}]", in(reg) &raw mut word, options(nostack, preserves_flags)) };
+        Self(word)
+    }
+
+    pub(super) fn set(self) {
+        // SAFETY: Rust's own arithmetic does not use the x87.
+        unsafe { asm!("fldcw [{}]", in(reg) &raw const self.0, options(nostack)) };
+    }
+}
+
+/// A thread on Windows starts with the x87 rounding every result to 53 bits.
+fn at_full_precision(operation: impl Fn()) {
+    let own = Control::get();
+    let full = Control(own.0 | Control::FULL_PRECISION);
+    if own == full {
+        return operation();
+    }
+    full.set();
+    operation();
+    own.set();
+}
+
 /// Runs x87 instructions that leave its register stack empty.
 macro_rules! x87 {
     ($($arguments:tt)+) => {
@@ -45,14 +78,14 @@ macro_rules! arithmetic {
         /// # Safety
         /// Each pointer leads to 16 bytes.
         unsafe extern "C" fn $name(result: *mut F80, a: *const F80, b: *const F80) {
-            x87!(
+            at_full_precision(|| x87!(
                 "fld tbyte ptr [{b}]",
                 "fld tbyte ptr [{a}]",
                 concat!($instruction, " st, st(1)"),
                 "fstp tbyte ptr [{result}]",
                 "fstp st(0)",
                 a = in(reg) a, b = in(reg) b, result = in(reg) result
-            );
+            ));
         }
     )+};
 }

@@ -65,22 +65,24 @@ pub(crate) fn serialise() {
     std::hint::black_box(std::arch::x86_64::__cpuid(0));
 }
 
-/// The MXCSR register: rounding, exception masks and sticky flags.
+/// The MXCSR register, with its rounding, exception masks and sticky flags, and the x87's control word.
 #[derive(Clone, Copy)]
-pub(super) struct FloatMode(u32);
+pub(super) struct FloatMode(u32, f80::Control);
 
 impl FloatMode {
-    pub(super) const DEFAULT: Self = Self(0x1f80);
+    pub(super) const DEFAULT: Self = Self(0x1f80, f80::Control::DEFAULT);
 
     pub(super) fn get() -> Self {
         let mut mode = 0;
         // SAFETY: it writes only `mode`.
         unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut mode, options(nostack, preserves_flags)) };
-        Self(mode)
+        Self(mode, f80::Control::get())
     }
 
     pub(super) fn set(self) {
         // SAFETY: the value is the default, or what the caller's own code had set.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack)) };
+        // MinGW's `rint` and its kin round with the x87.
+        self.1.set();
     }
 }

@@ -23,7 +23,9 @@ pub(crate) use fork::{Guard, Lock};
 pub use library::Library;
 pub(crate) use library::{builtin, find_symbol};
 pub use thread::with_signals_blocked;
-pub(crate) use thread::{Errno, at_thread_exit, long_jump, postpone_thread_exit, set_jump, thread_words};
+pub(crate) use thread::{
+    Errno, at_thread_exit, chain_word, long_jump, postpone_thread_exit, set_jump, thread_words,
+};
 
 /// An environment variable, unless the process has privileges that whoever set it may lack.
 pub fn trusted_variable(name: &str) -> Option<std::ffi::OsString> {

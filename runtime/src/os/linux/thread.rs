@@ -129,3 +129,10 @@ extern "C" fn delete_exit_key() {
         unsafe { libc::pthread_key_delete(key) };
     }
 }
+
+/// A word of the calling thread's own, for the head of the setjmp/longjmp model's chain.
+#[inline]
+pub(crate) fn chain_word() -> *mut usize {
+    thread_local!(static WORD: UnsafeCell<usize> = const { UnsafeCell::new(0) });
+    WORD.with(UnsafeCell::get)
+}

@@ -3,7 +3,7 @@
 //! `FlushProcessWriteBuffers` interrupts every core that runs a thread of the process, which both drains its stores and
 //! serialises it. It needs no registration, and cannot fail.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use memmap2::{MmapOptions, MmapRaw};
 use region::Protection;
@@ -13,9 +13,12 @@ use super::library;
 use crate::arch;
 
 /// Under Wine, whose `FlushProcessWriteBuffers` does nothing, a page with which to interrupt the cores.
-static WINE_PAGE: LazyLock<Option<Mutex<Option<MmapRaw>>>> = LazyLock::new(|| {
-    library::lookup_in(windows_sys::w!("ntdll.dll"), c"wine_get_version").map(|_| Mutex::new(None))
-});
+static WINE_PAGE: Mutex<Option<MmapRaw>> = Mutex::new(None);
+
+fn is_wine() -> bool {
+    static VERSION: OnceLock<Option<usize>> = OnceLock::new();
+    library::lookup_once(&VERSION, windows_sys::w!("ntdll.dll"), c"wine_get_version").is_some()
+}
 
 /// Tells that code can be patched under running threads, as it always can.
 pub fn enable_core_sync() -> bool {
@@ -24,15 +27,14 @@ pub fn enable_core_sync() -> bool {
 
 /// Looks a symbol up now, while no lock is held.
 pub(crate) fn initialise() {
-    LazyLock::force(&WINE_PAGE);
+    is_wine();
 }
 
 /// Makes every core see all code written so far, and tells whether it could.
 pub(crate) fn sync_all() -> bool {
     // SAFETY: always safe.
     unsafe { FlushProcessWriteBuffers() };
-    let Some(page) = &*WINE_PAGE else { return true };
-    interrupt_cores(&mut page.lock().unwrap_or_else(PoisonError::into_inner)).is_some()
+    !is_wine() || interrupt_cores(&mut WINE_PAGE.lock().unwrap_or_else(PoisonError::into_inner)).is_some()
 }
 
 /// Takes a right from a page that is in use. The kernel below Wine must then have every core forget the page.

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::{io, mem};
 
 use windows_sys::Win32::Foundation::HANDLE;
@@ -32,6 +33,7 @@ impl FlowGuard {
     /// `None` unless the process has the guard on.
     pub(super) fn of_process() -> Option<Self> {
         const ENABLED: u32 = 1;
+        static SET_TARGETS: OnceLock<Option<usize>> = OnceLock::new();
         let mut flags = 0_u32;
         // SAFETY: this policy is one word of flags.
         unsafe {
@@ -43,7 +45,13 @@ impl FlowGuard {
             )
         };
         // Wine lacks the function, so it cannot be imported.
-        let find = || library::lookup_in(windows_sys::w!("kernelbase.dll"), c"SetProcessValidCallTargets");
+        let find = || {
+            library::lookup_once(
+                &SET_TARGETS,
+                windows_sys::w!("kernelbase.dll"),
+                c"SetProcessValidCallTargets",
+            )
+        };
         // SAFETY: that is its type.
         (flags & ENABLED != 0)
             .then(find)?

@@ -5,6 +5,7 @@ use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
 
 use windows_sys::Win32::Foundation::{FreeLibrary, HMODULE};
 use windows_sys::Win32::System::LibraryLoader::{
@@ -87,8 +88,14 @@ impl Drop for Library {
 }
 
 /// A symbol of one of the system's libraries, if that is loaded.
-pub(super) fn lookup_in(library: PCWSTR, name: &CStr) -> Option<usize> {
-    Library::containing(handle_of(library))?.export(name)
+///
+/// Only the first call needs the loader's lock, whose holder may be in a `DllMain` that uses the run time. So that call
+/// comes with no lock held, and no thread waits for another to fill the cache.
+pub(super) fn lookup_once(cache: &OnceLock<Option<usize>>, library: PCWSTR, name: &CStr) -> Option<usize> {
+    cache.get().copied().unwrap_or_else(|| {
+        let found = Library::containing(handle_of(library)).and_then(|library| library.export(name));
+        *cache.get_or_init(|| found)
+    })
 }
 
 fn handle_of(library: PCWSTR) -> HMODULE {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::{io, ptr};
 
-use windows_sys::Win32::Foundation::{ERROR_DYNAMIC_CODE_BLOCKED, INVALID_HANDLE_VALUE};
+use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
 use windows_sys::Win32::System::Diagnostics::Debug::FlushInstructionCache;
 use windows_sys::Win32::System::Memory::{
     CreateFileMappingW, FILE_MAP, FILE_MAP_EXECUTE, FILE_MAP_READ, FILE_MAP_TARGETS_INVALID, FILE_MAP_WRITE,
@@ -64,12 +64,7 @@ impl Pages {
     pub(super) fn new(near: usize, len: usize) -> io::Result<Self> {
         // Should a system refuse targets in a view, all of its addresses stay valid targets, as they are by default.
         let guarded = FlowGuard::of_process().and_then(|guard| Self::map(near, len, Some(guard)).ok());
-        guarded.map_or_else(|| Self::map(near, len, None), Ok).map_err(|error| match error.raw_os_error() {
-            Some(code) if code as u32 == ERROR_DYNAMIC_CODE_BLOCKED => {
-                io::Error::new(io::ErrorKind::PermissionDenied, error)
-            }
-            _ => error,
-        })
+        guarded.map_or_else(|| Self::map(near, len, None), Ok)
     }
 
     /// Proves that code can be written to the start, and called there.

@@ -51,13 +51,23 @@ impl Errno {
 }
 
 /// Three words of the calling thread's own, which start as zeros and outlive its destructors.
-///
+#[inline]
+pub(crate) fn thread_words() -> *mut [usize; 3] {
+    all_words().cast()
+}
+
+/// One more, for the head of the setjmp/longjmp model's chain.
+#[inline]
+pub(crate) fn chain_word() -> *mut usize {
+    all_words().cast::<usize>().wrapping_add(3)
+}
+
 /// With MinGW, Rust's own thread-locals end before those of C++, and reading one clears the last error. So these are in
 /// the image's template for threads, and are found as a C compiler would find them.
 #[inline]
-pub(crate) fn thread_words() -> *mut [usize; 3] {
+fn all_words() -> *mut [usize; 4] {
     #[unsafe(link_section = ".tls$")]
-    static mut WORDS: [usize; 3] = [0; 3];
+    static mut WORDS: [usize; 4] = [0; 4];
 
     let words;
     // SAFETY: it reads the thread's array of copies, at the index that the loader gave this image.
