@@ -146,7 +146,9 @@ fn unsupported_features_are_named() {
         ("%y = load »bfloat, ptr %p", "the type `bfloat`"),
         ("»%y = udiv i256 1, 1", "division of integers wider than 128 bits"),
         ("»%y = load atomic i128, ptr %p acquire, align 16", "an atomic operation on `i128`"),
-        ("%y = »cleanuppad within none []", "the instruction `cleanuppad`"),
+        ("%y = »cleanuppad within none []", "`cleanuppad` cannot be compiled"),
+        ("%y = »catchswitch within none [label %start] unwind to caller", "`catchswitch` cannot be compiled"),
+        ("»cleanupret from %y unwind to caller", "x86_64-w64-windows-gnu"),
     ]);
     assert_refused("»module asm \"ret\"", "module-level inline assembly");
     assert_refused("@a = »ifunc void (), ptr @a", "`ifunc`");
@@ -159,7 +161,12 @@ fn unsupported_features_are_named() {
 #[test]
 fn other_targets_and_formats() {
     assert_refused("target triple = »\"aarch64-unknown-linux-gnu\"", "the target is x86_64");
-    assert_refused("target triple = »\"x86_64-pc-windows-msvc\"", "not that of Linux");
+    assert_refused("target triple = »\"x86_64-pc-windows-msvc\"", "the target is x86_64");
+    for triple in
+        ["x86_64-apple-darwin", "x86_64-pc-windows-cygnus", "i686-w64-windows-gnu", "aarch64-w64-mingw32"]
+    {
+        assert_refused(&format!("target triple = »\"{triple}\""), "make it for the 64-bit");
+    }
     assert_refused("target datalayout = »\"e-p:32:32\"", "`p:32:32`");
     assert!(
         read_top_level(SAMPLE, Architecture::Aarch64)

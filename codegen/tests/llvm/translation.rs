@@ -171,3 +171,21 @@ fn a_pair_of_registers_is_never_split() {
     assert_eq!(signature("[4 x float], [4 x double]", Architecture::Aarch64), 8);
     assert_eq!(signature("float, [4 x float], [4 x double]", Architecture::Aarch64), 6);
 }
+
+#[test]
+fn a_module_for_mingw_is_read_for_win64_alone() {
+    let layout = "e-m:w-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+    for triple in ["x86_64-w64-windows-gnu", "x86_64-w64-mingw32", "x86_64-pc-windows-gnu"] {
+        let text = format!(
+            "target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"
+            declare dllimport i32 @g()
+            define dso_local dllexport win64cc i32 @f() {{\n%x = call i32 @g()\nret i32 %x\n}}"
+        );
+        let unit = read_top_level(&*text, Architecture::Win64).unwrap();
+        assert!(opcodes(&unit.functions[0].body.get().unwrap()).contains(&Opcode::Return));
+        assert!(read(text).unwrap_err().message().contains("the target is x86_64"));
+    }
+    assert!(
+        read_top_level(SAMPLE, Architecture::Win64).unwrap_err().message().contains("the target is win64")
+    );
+}

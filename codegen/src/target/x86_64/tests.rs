@@ -59,6 +59,7 @@ fn prime(ty: Type) -> &'static str {
 #[test]
 fn every_opcode() {
     let mut check = Checker::new();
+    check.inst(inst(Op::FrameBase, 0, I64, words::<1>()), "lea %0, [rbp-0x60]");
     for (ty, size) in [(I8, "byte ptr"), (I16, "word ptr"), (I32, "dword ptr"), (I64, "qword ptr")] {
         any_width(&mut check, ty, size);
         atomics(&mut check, ty);
