@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use fettle_runtime::{CodeSpace, Options, Target, Trap, checked_call, raise_trap, throw};
 use support::host::{caller, constant};
-use support::{call, host_call, redirect, resolver, space_with};
+use support::{call, debugged, host_call, redirect, resolver, space_with};
 
 const MANY: usize = 100_000;
 
@@ -61,10 +61,11 @@ fn start_up() {
 
 fn calls() {
     for (name, options) in [
-        ("call of a patched stub", Options::new()),
-        ("call through a slot", Options::new().with_debugger(true)),
-        ("call through the resolver", Options::new().with_core_sync(false)),
+        ("call of a patched stub", Some(Options::new())),
+        ("call through a slot", debugged()),
+        ("call through the resolver", Some(Options::new().with_core_sync(false))),
     ] {
+        let Some(options) = options else { continue };
         let space = space_with(options);
         let (stub, body) = (space.stub(0).unwrap(), constant(1).install(&space));
         let site = caller(Target::Stub(&stub)).install(&space);

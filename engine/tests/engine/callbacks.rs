@@ -29,7 +29,7 @@ fn reenter(module: &Module) {
     cached.compile(Tier::Fast, When::Queued(Priority::High)).unwrap();
     engine.finish_queue();
     assert_eq!(call_named(&cached, "f", 1), 3);
-    assert!(process::wait(process::fork(|| assert_eq!(call_named(&cached, "f", 2), 4))).success());
+    os::also_in_a_child(|| assert_eq!(call_named(&cached, "f", 2), 4));
     IS_INSIDE.set(false);
 }
 
@@ -195,8 +195,9 @@ fn leave_every_callback(leave: &str, catch: &str) {
 
     let event = move |f: &Function, _| _ = (f.name() == "failing").then(|| leave(7));
     let trap = move |_: &Function, _| _ = leave(7);
-    let hooked =
-        Hooks { event: Some(Box::new(event)), trap: Some(Box::new(trap)), ..Hooks::default() }.module();
+    let hooks = Hooks { event: Some(Box::new(event)), trap: Some(Box::new(trap)), ..Hooks::default() };
+    // `f` becomes hot, and a worker that started then would look like a leak.
+    let hooked = module_with(hooks.config().with_workers(0));
     leave_always(calling_of(&hooked.declare("failing", unary()).unwrap()));
     hooked.load("", fet("function @f(%x: i64) -> i64 {\n trap user 1\n}")).unwrap();
     leave_always(calling_of(&hooked.function("f").unwrap()));
@@ -205,7 +206,7 @@ fn leave_every_callback(leave: &str, catch: &str) {
     bodiless.define(adding("f", 1)).unwrap();
     module.bind("host", negate as _).unwrap();
     let use_both = || assert_eq!([call(&bodiless, 1), call(&unresolved, 1)], [2, -1]);
-    assert!(process::wait(process::fork(use_both)).success());
+    os::also_in_a_child(use_both);
     std::thread::scope(|scope| drop(scope.spawn(use_both)));
 }
 

@@ -1,6 +1,5 @@
 //! Traps, checked calls, and exceptions that cross generated and host frames.
 
-use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use fettle::ir::{Position, TrapCode};
@@ -73,7 +72,7 @@ fn a_caller_catches_a_trap_that_became_an_exception_in_every_tier() {
 #[test]
 fn a_trap_that_nothing_takes_is_printed_and_aborts() {
     if let Some(output) = process::output_of(|| _ = call_named(&loaded(DIVIDE), "divide", 0)) {
-        assert_eq!(output.status.signal(), Some(libc::SIGABRT));
+        assert!(os::has_aborted(output.status), "{output:?}");
         assert!(String::from_utf8_lossy(&output.stderr).contains(r#"division by zero in function "divide""#));
     }
 }

@@ -6,7 +6,8 @@ use std::sync::{Barrier, Mutex};
 
 use fettle::{Config, Engine, Function, Module, ModuleOptions, Priority, Tier, When};
 
-use crate::support::process::{fork, isolated, threads, wait};
+use crate::support::os::{fork, threads, wait};
+use crate::support::process::isolated;
 use crate::support::*;
 
 /// Compiles, patches and frees, in the foreground and in the background.

@@ -1,10 +1,11 @@
 //! Large frames work, and never step over a guard page.
 
-use std::ffi::c_void;
-use std::os::unix::process::ExitStatusExt;
+#[cfg_attr(target_os = "linux", path = "frames/linux.rs")]
+#[cfg_attr(windows, path = "frames/windows.rs")]
+mod guard;
 
+use fettle::Escape;
 use fettle::ir::TrapCode;
-use fettle::{Escape, Function, Tier, When};
 
 use crate::support::*;
 
@@ -30,39 +31,11 @@ fn a_frame_of_16_mib_works() {
     assert_eq!(thread.unwrap().join().unwrap(), 0x0101_0101_0101_0103);
 }
 
-/// Recurses until it faults, on a stack with one guard page, and checks that nothing below it was written.
-fn assert_stops_at_the_guard(function: &Function, argument: i64) {
-    const BELOW: usize = 4 << 20;
-    const STACK: usize = 256 << 10;
-    extern "C" fn start(call_of: *mut c_void) -> *mut c_void {
-        let &(function, argument) = unsafe { &*call_of.cast::<(&Function, i64)>() };
-        call(function, argument) as _
-    }
-    function.compile(Tier::Fast, When::Now).unwrap();
-    let page = region::page::size();
-    unsafe {
-        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
-        let memory = libc::mmap(std::ptr::null_mut(), BELOW + page + STACK, access, sharing, -1, 0);
-        assert_eq!(libc::mprotect(memory.add(BELOW), page, libc::PROT_NONE), 0);
-        let child = process::fork(|| {
-            libc::signal(libc::SIGSEGV, libc::SIG_DFL);
-            let (mut attributes, mut thread, mut call_of) = (std::mem::zeroed(), 0, (function, argument));
-            libc::pthread_attr_init(&mut attributes);
-            assert_eq!(libc::pthread_attr_setstack(&mut attributes, memory.add(BELOW + page), STACK), 0);
-            assert_eq!(libc::pthread_create(&mut thread, &attributes, start, (&raw mut call_of).cast()), 0);
-            libc::pthread_join(thread, std::ptr::null_mut());
-        });
-        assert_eq!(process::wait(child).signal(), Some(libc::SIGSEGV));
-        let below = std::slice::from_raw_parts(memory.cast::<u64>(), BELOW / 8);
-        assert!(below.iter().all(|&word| word == 0), "a frame of {argument} bytes stepped over the guard");
-        libc::munmap(memory, BELOW + page + STACK);
-    }
-}
-
 #[test]
 fn frames_of_any_size_hit_the_guard_page() {
     process::isolated(|| {
         for size in [4080, 4096, 5000, 8192, 12_345, 65_536, 100_000, 1 << 20] {
+            let depth = guard::depth(size);
             let allocations = [
                 format!("slot {size} align 8"),
                 format!("slot {size} align 32768"),
@@ -71,14 +44,20 @@ fn frames_of_any_size_hit_the_guard_page() {
             ];
             for allocation in allocations {
                 let module = loaded(&format!(
-                    "function @f(%x: i64) -> i64 {{
+                    "data @depth writable {{ i64 {depth} }}
+                    function @f(%x: i64) -> i64 {{
                         %memory = {allocation}
                         store %x, [%memory] volatile
+                        %depth = atomic_rmw sub i64 1, [@depth] relaxed
+                        branch %depth, deeper, deepest
+                    deeper:
                         %y = call @f(%x)
                         return %y
+                    deepest:
+                        return %memory
                     }}"
                 ));
-                assert_stops_at_the_guard(&module.function("f").unwrap(), size);
+                guard::assert_is_never_skipped(&module.function("f").unwrap(), size);
             }
         }
     });

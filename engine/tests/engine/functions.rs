@@ -206,12 +206,12 @@ fn the_choice_of_cpu_features_changes_no_result() {
 #[test]
 fn a_first_call_leaves_errno_alone() {
     let body = |function: &Function| {
-        unsafe { *libc::__errno_location() = libc::EIO };
+        os::set_errno(libc::EIO);
         Ok(adding(function.name(), 0))
     };
     let function =
         Hooks { body: Some(Box::new(body)), ..Hooks::default() }.module().declare("f", unary()).unwrap();
-    unsafe { *libc::__errno_location() = libc::EDOM };
+    os::set_errno(libc::EDOM);
     call(&function, 0);
-    assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::EDOM));
+    assert_eq!(os::errno(), libc::EDOM);
 }

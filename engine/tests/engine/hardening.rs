@@ -59,7 +59,7 @@ fn a_hardening_that_cannot_work_is_refused_with_the_reason() {
         );
         Engine::new(hardened(&[foreign]).with_hardening(foreign, false)).unwrap();
     }
-    let reason = if host == Architecture::X86_64 { "shadow stack" } else { "does not exist" };
+    let reason = if host == Architecture::Aarch64 { "does not exist" } else { "shadow stack" };
     assert!(refusal(hardened(&[Hardening::Retpoline, Hardening::Cet])).contains(reason));
     assert!(refusal(Config::new().with_retpoline_thunk(negate as _)).contains("needs the hardening"));
     assert!(refusal(Config::new().with_retpoline_thunk(std::ptr::null())).contains("null"));
@@ -208,7 +208,7 @@ fn a_branch_to_an_unmarked_place_faults_where_the_cpu_enforces_markers() {
             }";
             module.load("test.fet", fet(text)).unwrap();
             let inside: Unary = unsafe { std::mem::transmute(call_named(&module, "f", 0) as *const u8) };
-            let status = process::wait(process::fork(|| _ = inside(0)));
+            let status = os::wait(os::fork(|| _ = inside(0)));
             let faults = bti && std::arch::is_aarch64_feature_detected!("bti");
             assert_eq!((status.signal(), status.success()), (faults.then_some(libc::SIGILL), !faults));
         }

@@ -80,7 +80,7 @@ fn an_alias_names_its_own_files_definition() {
 fn a_weak_import_is_null_unless_something_defines_it() {
     let module =
         loaded("weak import @absent\nweak import @labs\ndata @a { i64 @absent }\ndata @b { i64 @labs }");
-    assert_eq!((word(&module, "a"), word(&module, "b")), (0, libc::labs as *const u8 as i64));
+    assert_eq!((word(&module, "a"), word(&module, "b")), (0, os::labs() as i64));
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn data_is_aligned_and_holds_addresses() {
     module.define_data("table", &table.with_address(16, "labs", 0)).unwrap();
     let table = module.lookup("table").unwrap();
     assert_eq!(table.addr() % 8192, 0);
-    let expected = [function.address(), table.wrapping_add(16), libc::labs as _];
+    let expected = [function.address(), table.wrapping_add(16), os::labs()];
     assert_eq!(unsafe { *table.cast::<[*const u8; 3]>() }, expected);
 
     let faulty = [
@@ -265,6 +265,7 @@ fn each_thread_has_its_own_thread_local() {
     assert_eq!(error.to_string(), r#"in function "f": "count" is a thread-local, and has no one address"#);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_thread_local_can_come_from_a_shared_library() {
     process::isolated(|| {

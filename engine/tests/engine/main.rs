@@ -9,6 +9,7 @@ mod callbacks;
 mod default_limits;
 mod division;
 mod exceptions;
+#[cfg(target_os = "linux")]
 mod fork;
 mod frames;
 mod functions;
@@ -28,3 +29,5 @@ mod speculation;
 mod stress;
 mod support;
 mod tiering;
+#[cfg(windows)]
+mod windows;

@@ -3,12 +3,10 @@
 use std::sync::Barrier;
 
 use fettle::ir::TrapCode;
-use fettle::{
-    Config, Data, DebugAid, Engine, ErrorKind, Escape, Function, Module, ModuleOptions, Tier, Tiering,
-};
+use fettle::{Config, Data, Engine, ErrorKind, Escape, Function, Module, ModuleOptions, Tier, Tiering};
 
 use crate::support::pins::*;
-use crate::support::process::{assert_levels_off, fork, isolated, wait};
+use crate::support::process::{assert_levels_off, isolated};
 use crate::support::*;
 
 /// A module whose code can call `visit`, and the user data that is released.
@@ -69,8 +67,6 @@ fn breaches_are_errors() {
 
 #[test]
 fn a_function_may_be_removed_under_a_parked_thread() {
-    let debugging =
-        |config: Config| config.with_reclamation(true).with_debug_aid(DebugAid::Breakpoints, true);
     let test = |mode: &dyn Fn(Config) -> Config| {
         let (engine, module, released) = releasing(mode);
         let function = tagged(module.define(calling_then_adding("f", "visit", 5)), 1);
@@ -91,7 +87,9 @@ fn a_function_may_be_removed_under_a_parked_thread() {
         assert_eq!((released.take(), retired_bytes(&engine)), (vec![1], 0));
     };
     in_both_modes(test);
-    test(&debugging);
+    if os::HAS_DEBUGGER {
+        test(&|config| debugged(config.with_reclamation(true)).unwrap());
+    }
 }
 
 #[test]
@@ -261,6 +259,7 @@ fn pins_that_are_skipped_end_at_a_mark_or_a_checked_call() {
     });
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_child_keeps_its_own_pins_and_forgets_those_of_other_threads() {
     isolated(|| {
@@ -278,7 +277,7 @@ fn a_child_keeps_its_own_pins_and_forgets_those_of_other_threads() {
             remove_one(&module, 2);
             own.pin();
             remove_one(&module, 3);
-            let child = fork(|| {
+            let child = os::fork(|| {
                 assert_eq!(reclaimed(), [1]);
                 fiber.unpin().unwrap();
                 assert_eq!(reclaimed(), [2]);
@@ -288,7 +287,7 @@ fn a_child_keeps_its_own_pins_and_forgets_those_of_other_threads() {
                 own.unpin().unwrap();
                 assert_eq!((other.pin_mark(), reclaimed()), (1, vec![3]));
             });
-            assert!(wait(child).success());
+            assert!(os::wait(child).success());
             assert_eq!(reclaimed(), []);
         });
     });

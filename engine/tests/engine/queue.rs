@@ -37,17 +37,13 @@ fn a_worker_compiles_with_signals_blocked_and_the_caller_supplies_the_body() {
         Ok(adding(function.name(), 1))
     };
     let event = move |_: &Function, _| {
-        let mut mask = unsafe { std::mem::zeroed() };
-        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask) };
-        sender
-            .send((std::thread::current().id() != me, unsafe { libc::sigismember(&mask, libc::SIGINT) }))
-            .unwrap();
+        sender.send((std::thread::current().id() != me, os::can_be_interrupted())).unwrap();
     };
     let module =
         Hooks { body: Some(Box::new(body)), event: Some(Box::new(event)), ..Hooks::default() }.module();
     let function = module.declare("f", unary()).unwrap();
     queue(&function, Priority::Normal);
-    assert_eq!(on_worker.recv(), Ok((true, 1)));
+    assert_eq!(on_worker.recv(), Ok((true, false)));
     assert_eq!((function.tier(), call(&function, 1)), (Some(Tier::Fast), 2));
 }
 
@@ -56,16 +52,16 @@ fn workers_start_at_first_need_and_only_as_many_as_allowed() {
     process::isolated(|| {
         let mut engines = Vec::new();
         for workers in [0, 1, 3] {
-            let before = process::threads();
+            let before = os::threads();
             let module = module_with(Config::new().with_workers(workers));
             let functions: Vec<_> =
                 (0..500).map(|i| module.define(adding(&format!("f{i}"), i)).unwrap()).collect();
-            assert_eq!((call(&functions[7], 0), process::threads()), (7, before));
+            assert_eq!((call(&functions[7], 0), os::threads()), (7, before));
 
             module.compile(Tier::Fast, When::Queued(Priority::Normal)).unwrap();
             module.engine().finish_queue();
             assert!(functions.iter().all(|function| function.tier().is_some()));
-            assert!((workers.min(1)..=workers).contains(&(process::threads() - before)));
+            assert!((workers.min(1)..=workers).contains(&(os::threads() - before)));
             engines.push(module);
         }
     });

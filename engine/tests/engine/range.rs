@@ -18,8 +18,7 @@ struct Window(*mut u8);
 impl Window {
     fn around(address: usize) -> Option<Self> {
         let start = (address - WINDOW / 4) & !(WINDOW / 2 - 1);
-        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        let window = Self(unsafe { libc::mmap(start as _, WINDOW, access, sharing, -1, 0) }.cast());
+        let window = Self(os::map(start, WINDOW));
         (window.0.addr() == start).then_some(window)
     }
 
@@ -44,7 +43,7 @@ impl Window {
 
 impl Drop for Window {
     fn drop(&mut self) {
-        unsafe { libc::munmap(self.0.cast(), WINDOW) };
+        os::unmap(self.0, WINDOW);
     }
 }
 

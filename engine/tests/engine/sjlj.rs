@@ -1,6 +1,5 @@
 //! The setjmp/longjmp model where it meets the host. The random comparison covers the code that it generates.
 
-use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use fettle::{Config, Escape, ExceptionModel, Function, Module, Tier, Tiering, Trap, When};
@@ -180,7 +179,7 @@ fn a_pad_keeps_dynamic_allocations() {
 #[test]
 fn an_exception_that_nothing_catches_is_printed_and_aborts() {
     if let Some(output) = process::output_of(|| _ = call(&guarded(ExceptionModel::Sjlj, leave), 8)) {
-        assert_eq!(output.status.signal(), Some(libc::SIGABRT));
+        assert!(os::has_aborted(output.status), "{output:?}");
         assert!(
             String::from_utf8_lossy(&output.stderr).contains("uncaught exception with tag 8 and payload 5")
         );
@@ -245,4 +244,23 @@ fn inlining_gives_no_context_to_a_function_that_has_no_pad() {
     assert!(catch_unwind(AssertUnwindSafe(|| call(&unprotected, -1))).is_err());
     assert_eq!(module.function("protected").unwrap().tier(), Some(Tier::Opt));
     assert_chain_is_empty();
+}
+
+#[test]
+fn entering_and_leaving_a_function_with_pads_or_a_checked_call_keeps_errno() {
+    extern "C-unwind" fn fails(x: i64) -> i64 {
+        assert_eq!(os::errno(), libc::EDOM);
+        os::set_errno(libc::EIO);
+        x
+    }
+    for &model in ExceptionModel::ALL {
+        let function = guarded(model, fails);
+        let thread = function.module().engine().thread();
+        // The first call compiles.
+        for _ in 0..2 {
+            os::set_errno(libc::EDOM);
+            let result = unsafe { thread.enter(|| call(&function, 3)) };
+            assert_eq!((os::errno(), result), (libc::EIO, Ok(100 / 3)));
+        }
+    }
 }

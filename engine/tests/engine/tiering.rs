@@ -1,13 +1,13 @@
 //! Functions and loops move from fast code to optimised code, and go on giving the same results.
 
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use fettle::ir::{Builder, TrapCode};
 use fettle::{Config, Data, Engine, ErrorKind, Escape, Event, Function, Module, ModuleOptions, Priority};
 use fettle::{ExceptionModel, Tier, Tiering, When};
 
-use crate::support::process::{assert_levels_off, fork, isolated, threads, wait};
+use crate::support::os::threads;
+use crate::support::process::{assert_levels_off, isolated};
 use crate::support::*;
 
 /// Optimises on the calling thread, after ten calls or a hundred turns.
@@ -267,12 +267,12 @@ fn with_a_bad_callee(module: &Module) -> Function {
 
 #[test]
 fn moving_up_keeps_errno() {
-    let event = |_: &Function, _| unsafe { *libc::__errno_location() = libc::EDOM };
+    let event = |_: &Function, _| os::set_errno(libc::EDOM);
     let function =
         function_in(prompt(Hooks { event: Some(Box::new(event)), ..Hooks::default() }.config()), SUM);
-    unsafe { *libc::__errno_location() = libc::EPIPE };
+    os::set_errno(libc::EPIPE);
     let results = [1000; 2].map(|n| call(&function, n));
-    assert_eq!((unsafe { *libc::__errno_location() }, results), (libc::EPIPE, [sum(1000); 2]));
+    assert_eq!((os::errno(), results), (libc::EPIPE, [sum(1000); 2]));
     assert_eq!(compilations(function.module()), [1, 1, 1]);
 }
 
@@ -369,8 +369,11 @@ fn without_workers_no_thread_starts_and_everything_is_freed() {
     });
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_child_optimises_what_its_parent_s_worker_had_yet_to() {
+    use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+
     static IS_HELD: AtomicBool = AtomicBool::new(true);
     static EVENTS: AtomicI64 = AtomicI64::new(0);
     isolated(|| {
@@ -396,8 +399,8 @@ fn a_child_optimises_what_its_parent_s_worker_had_yet_to() {
             assert_eq!(call(&function, 2), 3);
         };
         // QEMU aborts when a forked child starts a thread, unless it was the newest thread that forked.
-        let child = std::thread::scope(|scope| scope.spawn(|| fork(until_optimized)).join().unwrap());
-        assert!(wait(child).success());
+        let child = std::thread::scope(|scope| scope.spawn(|| os::fork(until_optimized)).join().unwrap());
+        assert!(os::wait(child).success());
         assert_eq!(function.tier(), Some(Tier::Fast));
         IS_HELD.store(false, Relaxed);
         until_optimized();
@@ -420,15 +423,10 @@ fn a_worker_ends_when_idle_and_another_starts_at_need() {
     });
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn no_signal_interrupts_the_way_up() {
-    fn is_blocked() -> bool {
-        let mut set = unsafe { std::mem::zeroed() };
-        unsafe {
-            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &raw mut set);
-            libc::sigismember(&raw const set, libc::SIGALRM) == 1
-        }
-    }
+    let is_blocked = || os::is_blocked(libc::SIGALRM);
     let (seen, note) = Log::new();
     let hooks = Hooks { event: Some(Box::new(move |_, _| note(is_blocked()))), ..Hooks::default() };
     let function = function_in(prompt(hooks.config()), SUM);

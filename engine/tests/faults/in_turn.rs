@@ -9,12 +9,12 @@ use std::sync::{Arc, Mutex};
 
 use fettle::ir::{Body, Builder, TrapCode, Type};
 use fettle::{
-    Config, Data, DebugAid, Engine, ErrorKind, Escape, Function, ModuleOptions, Priority, Result, Tier, When,
+    Config, Data, Engine, ErrorKind, Escape, Function, ModuleOptions, Priority, Result, Tier, When,
 };
 
-use crate::support::process::{fork, heap_bytes, isolated, mappings, repetitions, wait};
+use crate::support::process::{heap_bytes, isolated, repetitions};
 use crate::support::*;
-use crate::system::{Request, allow_all, refuse};
+use crate::system::{Request, USUAL_REQUESTS, address_space, allow_all, refuse, try_apart};
 
 /// `f` adds up what `g` makes of a constant, `x` times. Once `fact` is invalid it gives -1.
 const PROGRAM: &str = "
@@ -87,7 +87,7 @@ impl System {
 
 /// After a fork, even a patch needs new pages.
 fn freeze_pages() {
-    assert!(wait(fork(|| ())).success());
+    os::also_in_a_child(|| ());
 }
 
 fn live(system: System, config: &Config, large: &Body) {
@@ -139,8 +139,8 @@ fn live(system: System, config: &Config, large: &Body) {
 /// The bytes of heap, the bytes of address space, and the descriptors that the process holds.
 fn holdings() -> [usize; 3] {
     allow_all();
-    let mapped = mappings().iter().map(region::Region::len).sum();
-    [heap_bytes(), mapped, std::fs::read_dir("/proc/self/fd").unwrap().count()]
+    let mapped = address_space();
+    [heap_bytes(), mapped, os::descriptors()]
 }
 
 /// Refuses the request with this number, and with `persists` all later ones.
@@ -160,14 +160,13 @@ fn remove_profiles() {
     let _ = std::fs::remove_file(std::env::temp_dir().join(format!("jit-{id}.dump")));
 }
 
-/// Each trial has a process of its own, since some requests are made only once in each.
 fn refuse_each_in_turn(config: Config, lacks: &'static [Request], expected: &[Request]) {
     isolated(|| {
         // The first thread that ever has to wait for a lock makes a table for the process.
         parking_lot::Condvar::new().wait_for(&mut parking_lot::Mutex::new(()).lock(), Default::default());
         let (system, large) = (System { lacks }, large());
         let (mut reader, mut writer) = std::io::pipe().unwrap();
-        let census = fork(|| {
+        let census = try_apart(|| {
             let requests = Arc::new(Mutex::new(Vec::new()));
             let seen = Arc::clone(&requests);
             refuse(move |request| lacks.contains(&request) || (seen.lock().unwrap().push(request), false).1);
@@ -179,7 +178,7 @@ fn refuse_each_in_turn(config: Config, lacks: &'static [Request], expected: &[Re
             assert!(expected.iter().all(|kind| kinds.contains(kind)), "only {kinds:?} were made");
             std::io::Write::write_all(&mut writer, &requests.len().to_ne_bytes()).unwrap();
         });
-        assert!(wait(census).success());
+        assert!(census);
         let mut count = [0; size_of::<usize>()];
         std::io::Read::read_exact(&mut reader, &mut count).unwrap();
         let count = usize::from_ne_bytes(count);
@@ -189,7 +188,7 @@ fn refuse_each_in_turn(config: Config, lacks: &'static [Request], expected: &[Re
         for (number, persists) in
             (0..count).step_by(stride).flat_map(|number| [(number, false), (number, true)])
         {
-            let trial = fork(|| {
+            let trial = try_apart(|| {
                 refuse_nth(system, number, persists);
                 live(system, &config, &large);
                 // What a process keeps for good is there after a life in which nothing fails.
@@ -201,27 +200,34 @@ fn refuse_each_in_turn(config: Config, lacks: &'static [Request], expected: &[Re
                 remove_profiles();
                 assert_eq!(before, after, "heap, address space and descriptors");
             });
-            assert!(wait(trial).success(), "request {number}, persisting: {persists}");
+            assert!(trial, "request {number}, persisting: {persists}");
         }
     });
 }
 
 #[test]
 fn by_default() {
-    use Request::*;
-    let expected =
-        [Map, MapExecutable, Remap, Protect, StartThread, OpenFile, WriteFile, LoadLibrary, Membarrier];
-    refuse_each_in_turn(Config::new(), &[], &expected);
+    refuse_each_in_turn(Config::new(), &[], USUAL_REQUESTS);
 }
 
+#[cfg(windows)]
+#[test]
+fn with_reclamation_and_no_worker() {
+    refuse_each_in_turn(Config::new().with_reclamation(true).with_workers(0), &[], &[Request::Protect]);
+}
+
+#[cfg(target_os = "linux")]
 #[test]
 fn with_reclamation_and_no_loader_or_worker() {
     let config = Config::new().with_reclamation(true).with_workers(0);
     refuse_each_in_turn(config, &[Request::LoadLibrary], &[Request::Protect, Request::Membarrier]);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn with_a_debugger_and_a_profiler() {
+    use fettle::DebugAid;
+
     let aids = [DebugAid::Breakpoints, DebugAid::PerfMap, DebugAid::Jitdump];
     let config = aids.into_iter().fold(Config::new().with_workers(0), |it, aid| it.with_debug_aid(aid, true));
     refuse_each_in_turn(config, &[], &[Request::OpenFile, Request::WriteFile, Request::LoadLibrary]);

@@ -48,7 +48,7 @@ fn a_panic_fails_one_function_and_wakes_its_waiters() {
         assert_eq!(call(&module.define(adding("g", 1)).unwrap(), 5), 6);
         f.define(adding("f", 2)).unwrap();
         assert_eq!(call(&f, 5), 7);
-        assert!(process::wait(process::fork(|| assert_eq!(call(&f, 6), 8))).success());
+        os::also_in_a_child(|| assert_eq!(call(&f, 6), 8));
     });
 }
 

@@ -1,5 +1,8 @@
 //! The wasm32 target. Every module is validated by wasmparser, and runs in Node.
 
+// Node is started by a shell script, and a module does not depend on the system that compiled it.
+#![cfg(target_os = "linux")]
+
 mod oracle;
 #[path = "../random/sweep.rs"]
 mod sweep;

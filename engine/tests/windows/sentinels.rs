@@ -44,7 +44,7 @@ macro_rules! each_register {
 }
 
 #[unsafe(naked)]
-pub unsafe extern "C" fn call_with(registers: &mut Preserved, call: &[usize; 4]) -> i64 {
+pub unsafe extern "C-unwind" fn call_with(registers: &mut Preserved, call: &[usize; 4]) -> i64 {
     naked_asm!(
         ".seh_proc {this}",
         "sub rsp, 264",

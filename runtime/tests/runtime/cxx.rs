@@ -1,27 +1,29 @@
 //! Generated frames among those of a C++ host.
 
+use std::env::consts::DLL_EXTENSION;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use fettle_runtime::{Library, Target, ThreadLocal, checked_call};
+use fettle_runtime::{Library, Target, checked_call};
 
-use crate::exceptions::{CLEANUPS, checked, own, pad, throws};
+use crate::exceptions::{CLEANUPS, checked, own, throws};
 use crate::support::Clause::{Catch, Cleanup};
 use crate::support::host::caller;
 use crate::support::*;
 
 static HOST: LazyLock<Library> = LazyLock::new(|| {
     let compiler = std::env::var("TARGET_CXX").unwrap_or("c++".into());
-    let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{}.so", std::process::id()));
+    let output =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{}.{DLL_EXTENSION}", std::process::id()));
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runtime/host.cpp");
     let status =
         Command::new(&compiler).args(["-O1", "-shared", "-fPIC", source, "-o"]).arg(&output).status();
     assert!(status.unwrap_or_else(|error| panic!("these tests need {compiler}: {error}")).success());
     // SAFETY: it has no constructors.
     let library = unsafe { Library::open(&output) }.unwrap();
-    std::fs::remove_file(output).unwrap();
+    // Windows keeps a library while it is loaded.
+    let _ = std::fs::remove_file(output);
     library
 });
 
@@ -63,12 +65,15 @@ fn a_cxx_catch_all_can_end_our_exception() {
     assert_eq!((call(host("catchError"), code.address()), call(host("takeDestructors"), 0)), (1, 1));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_forced_unwind_runs_cleanups_and_is_never_swallowed() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
     static CLEANUPS_ELSEWHERE: AtomicUsize = AtomicUsize::new(0);
     extern "C-unwind" fn counting_pad(exception: usize, selector: usize) -> usize {
         CLEANUPS_ELSEWHERE.fetch_add(1, SeqCst);
-        pad(exception, selector)
+        crate::exceptions::pad(exception, selector)
     }
     let space = space();
     for leave in ["exitThread", "cancelThread"] {
@@ -100,9 +105,10 @@ fn leaving_a_resolver_or_a_checked_call_early_strands_nothing() {
     assert_eq!(call(code.address(), 0), 1);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_library_s_thread_local_can_be_imported() {
-    let variable = ThreadLocal::imported(|| HOST.symbol("libraryVariable"));
+    let variable = fettle_runtime::ThreadLocal::imported(|| HOST.symbol("libraryVariable"));
     let here = variable.address();
     assert_eq!(bytes_at(here, 4), 77_i32.to_ne_bytes());
     std::thread::scope(|scope| {

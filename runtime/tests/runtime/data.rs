@@ -1,9 +1,12 @@
-//! Data, thread-locals and symbols.
+//! Data, thread-locals, symbols and floats.
 
+use std::cell::Cell;
+use std::ffi::c_void;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{ptr, thread};
 
-use fettle_runtime::{DataSegment, Error, Library, ThreadLocal, find_symbol};
+use fettle_runtime::{DataSegment, Error, Library, ThreadLocal, find_symbol, with_default_float_mode};
 use region::Protection;
 
 use crate::support::*;
@@ -71,31 +74,50 @@ fn a_new_variable_never_sees_a_dropped_one_s_copy() {
 fn a_copy_outlives_its_thread_s_other_destructors_and_is_then_freed() {
     /// The allocator always maps a block of this size, and unmaps it when it is freed.
     const SIZE: usize = 64 << 20;
-    extern "C" fn destructor(variable: *mut libc::c_void) {
+    static DESTRUCTORS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn destructor(variable: *mut c_void) {
         let copy = call(symbol("__fettle_thread_local"), variable.expose_provenance());
         assert_eq!(bytes_at(copy, 1), [9]);
+        DESTRUCTORS.fetch_add(1, SeqCst);
     }
+    struct InRust(usize);
+    impl Drop for InRust {
+        fn drop(&mut self) {
+            destructor(ptr::with_exposed_provenance_mut(self.0));
+        }
+    }
+    thread_local!(static IN_RUST: Cell<Option<InRust>> = const { Cell::new(None) });
     alone(|| {
         let variable = ThreadLocal::new(SIZE, 1).unwrap();
-        // SAFETY: the copy is the thread's own, and the key outlives it.
-        let use_it = || unsafe {
-            let (copy, mut key) = (variable.address(), 0);
-            ptr::with_exposed_provenance_mut::<u8>(copy).write(9);
-            libc::pthread_key_create(&mut key, Some(destructor));
-            libc::pthread_setspecific(key, ptr::with_exposed_provenance(variable.word()));
+        let use_it = || {
+            let copy = variable.address();
+            // SAFETY: the copy is the thread's own.
+            unsafe { ptr::with_exposed_provenance_mut::<u8>(copy).write(9) };
+            os::at_thread_exit(destructor, variable.word());
+            IN_RUST.set(Some(InRust(variable.word())));
             copy
         };
         let copy = thread::scope(|scope| scope.spawn(use_it).join().unwrap());
         assert!(region::query(ptr::with_exposed_provenance::<u8>(copy + SIZE / 2)).is_err());
+        assert_eq!(DESTRUCTORS.load(SeqCst), 2);
     });
+}
+
+#[test]
+fn finding_a_copy_leaves_errno_alone() {
+    let imported = ThreadLocal::imported(|| (os::set_errno(1), Some(8)).1);
+    for variable in [ThreadLocal::new(1, 1).unwrap(), imported] {
+        os::set_errno(2);
+        assert_eq!(variable.address(), variable.address());
+        assert_eq!(os::errno(), 2);
+    }
 }
 
 #[test]
 fn symbols_come_from_the_process_and_the_system_libraries() {
     let names =
-        "puts stdout fmaf __muldc3 __addtf3 _Znwm __gcc_personality_v0 __atomic_load atexit at_quick_exit
-                 pthread_atfork __dso_handle __fettle_throw";
-    names.split_whitespace().for_each(|name| _ = symbol(name));
+        "puts fmaf __muldc3 __addtf3 __gcc_personality_v0 __atomic_load atexit __dso_handle __fettle_throw";
+    names.split(' ').chain(os::SYMBOLS.split(' ')).for_each(|name| _ = symbol(name));
     // SAFETY: this is its type.
     let divide = unsafe { function::<extern "C" fn(i128, i128) -> i128>("__divti3") };
     assert_eq!(divide(-1 << 100, 1 << 98), -4);
@@ -139,4 +161,16 @@ fn long_doubles_keep_all_64_bits() {
     assert_eq!([minus, least, large, nan].map(|x| f80!("to_i64"(&x) -> i64)), [-2, i64::MIN, i64::MAX, 0]);
     let pairs = [(one, three), (one, one), (three, minus), (nan, one)];
     assert_eq!(pairs.map(|(a, b)| f80!("compare"(&a, &b) -> i32)), [-1, 0, 1, 2]);
+}
+
+#[test]
+fn the_compiler_can_round_to_nearest_whatever_the_program_has_set() {
+    const TOWARDS_ZERO: i32 = if cfg!(target_arch = "aarch64") { 0xc0_0000 } else { 0xc00 };
+    // SAFETY: these are their types.
+    let (set_rounding, round): (extern "C" fn(i32) -> i32, extern "C" fn(f64) -> f64) =
+        unsafe { (function("fesetround"), function("nearbyint")) };
+    assert_eq!(set_rounding(TOWARDS_ZERO), 0);
+    let seen = [with_default_float_mode(|| round(1.75)), round(1.75)];
+    set_rounding(0);
+    assert_eq!(seen, [2.0, 1.0]);
 }

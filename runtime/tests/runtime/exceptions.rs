@@ -1,9 +1,7 @@
 //! Fettle's own personality, traps and checked calls. These also run in a static link.
 
 use std::cell::Cell;
-use std::ffi::c_void;
 use std::panic::{catch_unwind, resume_unwind};
-use std::ptr;
 
 use fettle_runtime::{Escape, Target, Trap, checked_call, raise_trap, throw};
 
@@ -109,20 +107,11 @@ fn a_panic_runs_cleanups_and_is_never_swallowed() {
 
 #[test]
 fn an_exception_that_nothing_catches_aborts() {
-    alone(|| {
-        let code = own(host_call(throws), &[Catch(7)]).install(&space());
-        Child::run(|| {
-            // SAFETY: the thread starts in generated code, with no Rust frame that would see the exception.
-            unsafe {
-                let start =
-                    std::mem::transmute::<usize, extern "C" fn(*mut c_void) -> *mut c_void>(code.address());
-                let mut thread = 0;
-                libc::pthread_create(&mut thread, ptr::null(), start, ptr::without_provenance_mut(8));
-                libc::pthread_join(thread, ptr::null_mut());
-            }
-        })
-        .dies_of(libc::SIGABRT);
-    });
+    let code = own(host_call(throws), &[Catch(7)]).install(&space());
+    if let Some(output) = output_of(|| os::run_bare_thread(code.address(), 8)) {
+        assert!(os::has_aborted(output.status), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("uncaught exception with tag 8"));
+    }
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_missing_bti_marker_faults_where_the_cpu_enforces_them() {
             let hardening = fettle_runtime::Hardening { bti, ..Default::default() };
             let space = space_with(Options::new().with_hardening(hardening).with_debugger(debugger));
             let code = host::constant(1).install(&space);
-            let skips_the_marker = Child::run(|| assert_eq!(call(code.address() + 4, 0), 1));
+            let skips_the_marker = os::Child::run(|| assert_eq!(call(code.address() + 4, 0), 1));
             if bti && std::arch::is_aarch64_feature_detected!("bti") {
                 skips_the_marker.dies_of(libc::SIGILL);
             } else {

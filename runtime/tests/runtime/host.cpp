@@ -2,9 +2,12 @@
 
 #include <csetjmp>
 #include <cstddef>
-#include <pthread.h>
 #include <typeinfo>
+
+#ifdef __linux__
+#include <pthread.h>
 #include <unistd.h>
+#endif
 
 namespace {
 
@@ -61,6 +64,7 @@ std::size_t catchJump(Entry entry) {
     return result;
 }
 
+#ifdef __linux__
 std::size_t exitThread() { pthread_exit(nullptr); }
 
 std::size_t cancelThread() {
@@ -91,4 +95,5 @@ std::size_t runThread(Entry entry) {
 }
 
 thread_local int libraryVariable = 77;
+#endif
 }

@@ -5,9 +5,11 @@ mod data;
 mod exceptions;
 mod hardening;
 mod memory;
+#[cfg(target_os = "linux")]
 mod process;
 mod range;
 mod stubs;
 mod support;
+#[cfg(target_os = "linux")]
 mod tools;
 mod unwinding;

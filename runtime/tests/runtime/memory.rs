@@ -23,11 +23,11 @@ fn no_page_is_both_writable_and_executable() {
         for address in [stub.address(), code.address()] {
             assert_eq!(mappings(address, address + 1)[0].protection(), Protection::READ_EXECUTE);
         }
-        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-        assert!(!maps.contains(" rwx") && !maps.contains(" -wx"), "{maps}");
+        os::assert_no_page_is_writable_and_executable();
     });
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn code_lies_in_a_loaded_image_unless_that_is_turned_off() {
     for loader in [true, false] {
@@ -53,8 +53,7 @@ fn a_reused_address_runs_its_new_code() {
 
 #[test]
 fn other_threads_run_the_new_code_at_a_reused_address() {
-    for options in [Options::new(), Options::new().with_debugger(true), Options::new().with_core_sync(false)]
-    {
+    for options in [Options::new(), Options::new().with_core_sync(false)].into_iter().chain(debugged()) {
         let space = space_with(options);
         let stub = space.stub(0).unwrap();
         let current = RwLock::new(None);
@@ -128,8 +127,8 @@ fn installing_and_dropping_levels_off() {
 
 #[test]
 fn functions_of_any_size_never_overlap() {
-    for debugger in [false, true] {
-        let space = space_with(Options::new().with_region_size(2 << 20).with_debugger(debugger));
+    for options in [Options::new()].into_iter().chain(debugged()) {
+        let space = space_with(options.with_region_size(2 << 20));
         let (mut random, mut live) = (random(7), BTreeMap::new());
         for round in 0..1000 {
             let magnitude = 4 + random(16);
@@ -147,10 +146,6 @@ fn functions_of_any_size_never_overlap() {
 #[test]
 fn dropping_a_space_closes_its_files_and_unmaps_its_memory() {
     alone(|| {
-        let count = || {
-            let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-            (maps.lines().count(), std::fs::read_dir("/proc/self/fd").unwrap().count())
-        };
         let cycle = || {
             for options in modes() {
                 let space = space_with(options);
@@ -159,9 +154,9 @@ fn dropping_a_space_closes_its_files_and_unmaps_its_memory() {
             }
         };
         cycle();
-        let before = count();
+        let before = os::holdings();
         (0..10).for_each(|_| cycle());
-        let after = count();
+        let after = os::holdings();
         assert!(after.0 < before.0 + 5 && after.1 == before.1, "{before:?} became {after:?}");
     });
 }

@@ -8,6 +8,7 @@ use std::{ptr, thread};
 use fettle_runtime::*;
 
 use crate::support::host::{self, caller, constant};
+use crate::support::os::{Child, Denial};
 use crate::support::*;
 
 #[test]
@@ -154,16 +155,4 @@ fn workers_block_all_signals_but_faults() {
     let before = blocked();
     assert_eq!(with_signals_blocked(|| thread::spawn(blocked)).join().unwrap(), [true, false]);
     assert_eq!(blocked(), before);
-}
-
-#[test]
-fn the_compiler_can_round_to_nearest_whatever_the_program_has_set() {
-    const TOWARDS_ZERO: i32 = if cfg!(target_arch = "aarch64") { 0xc0_0000 } else { 0xc00 };
-    // SAFETY: these are their types.
-    let (set_rounding, round): (extern "C" fn(i32) -> i32, extern "C" fn(f64) -> f64) =
-        unsafe { (function("fesetround"), function("nearbyint")) };
-    assert_eq!(set_rounding(TOWARDS_ZERO), 0);
-    let seen = [with_default_float_mode(|| round(1.75)), round(1.75)];
-    set_rounding(0);
-    assert_eq!(seen, [2.0, 1.0]);
 }

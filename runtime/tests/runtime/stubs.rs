@@ -63,15 +63,15 @@ fn every_register_reaches_the_target_on_the_first_call_and_the_second() {
 #[test]
 fn resolving_leaves_errno_alone() {
     extern "C-unwind" fn errno(_: usize) -> usize {
-        std::io::Error::last_os_error().raw_os_error().unwrap() as usize
+        os::errno() as usize
     }
     let lazy = Lazy(&|| {
-        std::fs::metadata("").unwrap_err();
+        os::set_errno(1);
         address(errno)
     });
     let stub = lazy.stub(&space());
-    std::fs::metadata("/dev/null/file").unwrap_err();
-    assert_eq!(call(stub.address(), 0), libc::ENOTDIR as usize);
+    os::set_errno(2);
+    assert_eq!(call(stub.address(), 0), 2);
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn patched_calls_are_direct() {
 
 #[test]
 fn nothing_is_patched_for_a_debugger_or_without_core_sync() {
-    for options in [Options::new().with_debugger(true), Options::new().with_core_sync(false)] {
+    for options in debugged().into_iter().chain([Options::new().with_core_sync(false)]) {
         let space = space_with(options);
         let (stub, body) = (space.stub(0).unwrap(), constant(7).install(&space));
         let site = caller(Target::Stub(&stub)).install(&space);
@@ -122,6 +122,7 @@ fn nothing_is_patched_for_a_debugger_or_without_core_sync() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn among_threads_patching_waits_until_calls_have_paid_for_core_sync() {
     alone(|| {

@@ -92,7 +92,7 @@ fn spaces_share_a_perf_map_and_a_child_starts_its_own() {
         let spaces = [(); 2].map(|()| space_with(Options::new().with_perf_map(true)));
         let line = |code: &Code, name| format!("{:x} {:x} {name}\n", code.address(), code.size());
         let (first, second) = (described(&spaces[0], "a\n1 1 b", &[]), described(&spaces[1], "", &[]));
-        Child::run(|| {
+        os::Child::run(|| {
             let code = described(&spaces[0], "child", &[]);
             assert!(take_perf_map().ends_with(&line(&code, "child")));
         })

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use fettle_runtime::{Code, Options, Target};
 
 use crate::support::host::{self, caller, constant};
+use crate::support::os::function_at;
 use crate::support::*;
 
 extern "C-unwind" fn panics(value: usize) -> usize {
@@ -28,7 +29,6 @@ unsafe extern "C" {
         data: *mut c_void,
     ) -> c_int;
     fn _Unwind_GetRegionStart(context: *mut c_void) -> usize;
-    fn _Unwind_Find_FDE(address: usize, bases: &mut [usize; 3]) -> usize;
 }
 
 /// The start of each function on the stack.
@@ -42,13 +42,6 @@ fn backtrace() -> Vec<usize> {
     // SAFETY: `visit` gets the vector.
     unsafe { _Unwind_Backtrace(visit, (&raw mut starts).cast()) };
     starts
-}
-
-/// The start of the function that the unwinder finds at an address.
-fn function_at(address: usize) -> Option<usize> {
-    let mut bases = [0; 3];
-    // SAFETY: it only reads tables.
-    (unsafe { _Unwind_Find_FDE(address, &mut bases) } != 0).then_some(bases[2])
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn callee_saved_registers_survive_a_return_and_an_unwind_in_every_convention() {
             define_crowded(&module, "outer", Convention::C, ("inner", convention), 30);
             // The first call goes through both lazy stubs.
             for _ in 0..2 {
-                assert_eq!(native::caller("keeps_sentinels")(module.lookup("outer").unwrap(), 3), 1);
+                let outer = module.lookup("outer").unwrap().expose_provenance();
+                assert_eq!(os::call(native::address("keeps_sentinels"), [outer, 3]), 1);
                 assert_eq!(native::leaver("take_destructor_count")(0), throws);
             }
         }

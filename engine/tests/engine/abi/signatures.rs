@@ -272,7 +272,7 @@ fn agree_with(compiler: Command) {
     unsafe { *input = std::array::from_fn(|_| random.next() as u8) };
     let observe = |caller: *const u8, callee: *const u8| unsafe {
         *output = [0; BYTES];
-        std::mem::transmute::<*const u8, extern "C-unwind" fn(*const u8)>(caller)(callee);
+        os::call(caller, [callee.expose_provenance(), 0]);
         *output
     };
 

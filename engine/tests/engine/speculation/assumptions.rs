@@ -7,7 +7,7 @@ use fettle::ir::Builder;
 use fettle::{Data, ErrorKind, ModuleOptions, Tier, When};
 
 use super::*;
-use crate::support::process::{assert_levels_off, fork, isolated, wait};
+use crate::support::process::{assert_levels_off, isolated};
 
 /// `x` while `fact` holds, and then `-x`.
 const DEPENDENT: &str = "
@@ -135,17 +135,18 @@ fn an_invalidation_that_races_with_a_compilation_is_not_lost() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn each_side_of_a_fork_has_its_own_assumptions() {
     isolated(|| {
         let module = module();
         let (fact, f) = (module.assumption("fact").unwrap(), load(&module, DEPENDENT));
         assert_eq!(call(&f, 1), 1);
-        let child = fork(|| {
+        let child = os::fork(|| {
             fact.invalidate().unwrap();
             assert_eq!(call(&f, 1), -1);
         });
-        assert!(wait(child).success());
+        assert!(os::wait(child).success());
         assert_eq!(call(&f, 1), 1);
     });
 }

@@ -10,7 +10,7 @@ mod walks;
 
 use std::sync::Arc;
 
-use fettle::{CacheAnswer, CacheMiss, Config, DebugAid, Function, Host, Module, TakenExit, Tiering, ir};
+use fettle::{CacheAnswer, CacheMiss, Config, Function, Host, Module, TakenExit, Tiering, ir};
 
 use crate::support::*;
 
@@ -64,8 +64,7 @@ impl Handlers {
         let tiers = [Tiering::Fast, Tiering::Opt].map(|tiering| Config::new().with_tiering(tiering));
         let tiers = tiers.into_iter().chain([tiering_at_once()]);
         let configs = tiers.flat_map(|config| [true, false].map(|it| config.clone().with_code_patching(it)));
-        let debugged = tiering_at_once().with_debug_aid(DebugAid::Breakpoints, true);
-        configs.chain([debugged]).map(|config| self.module(config))
+        configs.chain(debugged(tiering_at_once())).map(|config| self.module(config))
     }
 
     /// The function `f` of a text, in each of those.

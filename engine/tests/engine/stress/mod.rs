@@ -1,6 +1,6 @@
 //! Eight threads do everything at once, and each result is checked.
 //!
-//! A test runs for two seconds, or with `FETTLE_TEST_LONG` set for ten minutes.
+//! A test runs for two seconds, or with `FETTLE_TEST_LONG` set for ten minutes. On Windows none forks.
 
 mod speculating;
 
@@ -14,7 +14,7 @@ use fettle::{Config, Engine, ErrorKind, Escape, Function, Module, ModuleOptions,
 
 use self::speculating::{ANSWER, HANDLED, Speculating};
 use crate::support::pins::*;
-use crate::support::process::{fork, isolated, scaled, wait};
+use crate::support::process::{isolated, scaled};
 use crate::support::*;
 
 const THREADS: u64 = 8;
@@ -125,7 +125,7 @@ impl World {
             750..960 => passing.call(thread, random),
             960..990 => passing.swap(self.passing_module(), random),
             990..999 => self.engine.reclaim(),
-            _ if self.forks => assert!(wait(fork(|| self.live_as_child(thread))).success()),
+            _ if self.forks => os::also_in_a_child(|| self.live_as_child(thread)),
             _ => {}
         }
     }

@@ -3,6 +3,10 @@
 use std::env::consts::ARCH;
 use std::process::Command;
 
+const SYSTEM: &str = if cfg!(windows) { "w64-mingw32" } else { "linux-gnu" };
+/// Debian has two builds of MinGW, and only this one has C++'s threads.
+const FLAVOUR: &str = if cfg!(windows) { "-posix" } else { "" };
+
 fn first_installed(names: &[&str]) -> Command {
     let is_installed =
         |name: &&&str| Command::new(name).arg("--version").output().is_ok_and(|o| o.status.success());
@@ -11,12 +15,12 @@ fn first_installed(names: &[&str]) -> Command {
 
 /// `driver` is `gcc` or `g++`.
 pub fn gnu(driver: &str) -> Command {
-    first_installed(&[&format!("{ARCH}-linux-gnu-{driver}"), driver])
+    first_installed(&[&format!("{ARCH}-{SYSTEM}-{driver}{FLAVOUR}"), driver])
 }
 
 pub fn clang() -> Command {
     let mut clang = first_installed(&["clang-19", "clang"]);
-    clang.arg(format!("--target={ARCH}-linux-gnu"));
+    clang.arg(format!("--target={ARCH}-{SYSTEM}"));
     clang
 }
 

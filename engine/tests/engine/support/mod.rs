@@ -2,13 +2,18 @@
 
 pub mod compilers;
 pub mod native;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+pub mod os;
 pub mod pins;
 pub mod process;
 
 use std::sync::Arc;
 
 use fettle::ir::{Body, Builder, Signature, Type};
-use fettle::{Config, Engine, Error, Escape, Event, Function, Host, Module, ModuleOptions, Result, Trap};
+use fettle::{
+    Config, DebugAid, Engine, Error, Escape, Event, Function, Host, Module, ModuleOptions, Result, Trap,
+};
 
 /// The type of nearly every function in these tests.
 pub type Unary = extern "C-unwind" fn(i64) -> i64;
@@ -28,6 +33,11 @@ pub fn module() -> Module {
 /// Moves to optimised code at the first chance.
 pub fn tiering_at_once() -> Config {
     Config::new().with_hot_calls(1).with_hot_turns(1).with_workers(0).with_compiler_checks(true)
+}
+
+/// With pages for a debugger's breakpoints, if this system has them.
+pub fn debugged(config: Config) -> Option<Config> {
+    os::HAS_DEBUGGER.then(|| config.with_debug_aid(DebugAid::Breakpoints, true))
 }
 
 pub fn fet(text: &str) -> String {
@@ -62,7 +72,7 @@ pub fn calling(name: &str, callees: &[impl AsRef<str>]) -> Body {
 
 pub fn call(function: &Function, argument: i64) -> i64 {
     assert_eq!(*function.signature(), unary());
-    unsafe { function.cast::<Unary>()(argument) }
+    os::call(function.address(), [argument as usize, 0])
 }
 
 pub fn call_named(module: &Module, name: &str, argument: i64) -> i64 {

@@ -1,5 +1,6 @@
 //! Host code in C and C++, built when a test first needs it.
 
+use std::env::consts::DLL_EXTENSION;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -15,8 +16,10 @@ pub fn library(
     source: &str,
     open: unsafe fn(&Path) -> Result<Library, fettle_runtime::Error>,
 ) -> Library {
-    let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (folder.path().join(file_name), folder.path().join("library.so"));
+    // Windows keeps a library while it is loaded, so the folder may stay behind.
+    let folder = tempfile::tempdir_in(std::path::absolute(env!("CARGO_TARGET_TMPDIR")).unwrap()).unwrap();
+    let (input, output) =
+        (folder.path().join(file_name), folder.path().join("library").with_extension(DLL_EXTENSION));
     std::fs::write(&input, source).unwrap();
     compilers::run(compiler.args(["-O2", "-shared", "-fPIC", "-o"]).arg(&output).arg(input));
     unsafe { open(&output) }.unwrap()

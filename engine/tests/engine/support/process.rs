@@ -1,22 +1,21 @@
 //! Measuring a whole process, and running a test in one of its own.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus, Output};
+use std::process::{Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::os;
 
 const IS_ISOLATED: &str = "FETTLE_TEST_IS_ISOLATED";
 /// Far more than any test needs, even under an emulator.
-const WATCHDOG_SECONDS: u32 = 600;
+pub const WATCHDOG_SECONDS: u32 = 600;
 
 /// Runs the calling test again in a new process, where `test` runs under a watchdog. Only the first
 /// process gets an output.
 pub fn output_of(test: impl FnOnce()) -> Option<Output> {
     if std::env::var_os(IS_ISOLATED).is_some() {
-        unsafe {
-            libc::alarm(WATCHDOG_SECONDS * scaled(1, 10) as u32);
-            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        }
+        os::crash_quietly();
+        os::start_watchdog(WATCHDOG_SECONDS * scaled(1, 10) as u32);
         test();
         return None;
     }
@@ -44,28 +43,6 @@ pub fn isolated(test: impl FnOnce()) {
 pub fn on_small_stack<R: Send>(work: impl FnOnce() -> R + Send) -> R {
     let thread = std::thread::Builder::new().stack_size(256 << 10);
     std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap())
-}
-
-/// Forks. The child runs `work`, and exits with 0 unless that panics.
-pub fn fork(work: impl FnOnce()) -> libc::pid_t {
-    match unsafe { libc::fork() } {
-        0 => unsafe {
-            libc::alarm(WATCHDOG_SECONDS / 2);
-            libc::_exit(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err().into())
-        },
-        -1 => panic!("{}", std::io::Error::last_os_error()),
-        child => child,
-    }
-}
-
-pub fn wait(child: libc::pid_t) -> ExitStatus {
-    let mut status = 0;
-    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    ExitStatus::from_raw(status)
-}
-
-pub fn threads() -> usize {
-    std::fs::read_dir("/proc/self/task").unwrap().count()
 }
 
 pub fn mappings() -> Vec<region::Region> {
@@ -109,8 +86,7 @@ pub fn assert_levels_off(count: usize, mut cycle: impl FnMut(usize)) {
     let measure = || {
         let executable =
             mappings().iter().filter(|m| m.is_executable()).map(region::Region::len).sum::<usize>();
-        let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().count();
-        (heap_bytes(), executable, mappings().len(), descriptors)
+        (heap_bytes(), executable, mappings().len(), os::descriptors())
     };
     (0..count / 10).for_each(&mut cycle);
     let early = measure();

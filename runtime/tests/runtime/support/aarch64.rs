@@ -9,7 +9,8 @@ use fettle_runtime::{Hardening, Link, Target};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode};
 
-use super::{Denial, Function, bytes_at};
+use super::os::Denial;
+use super::{Function, bytes_at};
 
 /// The distances that a branch covers, from the start of its field.
 pub const REACH: Range<isize> = -1 << 27..1 << 27;

@@ -3,9 +3,12 @@
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod host;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+pub mod os;
 
-use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Output;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, ptr, thread};
 
@@ -84,10 +87,16 @@ pub fn far_away() -> usize {
     address(resolver) + (8 << 30)
 }
 
+/// The mode for debuggers, if this system has it.
+pub fn debugged() -> Option<Options> {
+    os::HAS_DEBUGGER.then(|| Options::new().with_debugger(true))
+}
+
 /// Every way in which a space can work, near the host and far from it.
 pub fn modes() -> Vec<Options> {
     let new = Options::new();
-    let mut modes = vec![new, new.with_debugger(true), new.with_core_sync(false), new.with_loader(false)];
+    let mut modes = vec![new, new.with_core_sync(false)];
+    modes.extend(os::own_modes());
     modes.extend(host::hardenings().map(|hardening| new.with_hardening(hardening)));
     modes.iter().flat_map(|&mode| [mode, mode.with_placement(far_away())]).collect()
 }
@@ -121,63 +130,26 @@ pub fn while_threads_repeat(background: impl Fn() + Sync, main: impl FnOnce()) {
     .map_err(|panic| std::panic::resume_unwind(panic));
 }
 
-/// Runs the calling test in a process of its own. One that forks needs this, since the child would
-/// inherit whatever locks other tests hold.
-pub fn alone(body: impl FnOnce()) {
+/// Runs the calling test again in a new process, where `body` runs. Only the first process gets an output.
+pub fn output_of(body: impl FnOnce()) -> Option<Output> {
     const MARK: &str = "FETTLE_TEST_IS_ALONE";
     if std::env::var_os(MARK).is_some() {
-        return body();
+        os::crash_quietly();
+        body();
+        return None;
     }
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
     command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(MARK, "1");
-    let output = command.output().unwrap();
-    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success() && out.contains("1 passed"), "{}\n{out}{err}", output.status);
+    Some(command.output().unwrap())
 }
 
-/// A forked process.
-pub struct Child(libc::pid_t);
-
-impl Child {
-    /// Runs `body` in a child, which exits with 0 unless it panics or hangs.
-    pub fn run(body: impl FnOnce()) -> Self {
-        // SAFETY: the child leaves by `_exit`, and so never returns into the test harness.
-        unsafe {
-            let id = libc::fork();
-            assert!(id >= 0);
-            if id == 0 {
-                libc::alarm(120);
-                libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-                libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into());
-            }
-            Self(id)
-        }
+/// Runs the calling test in a process of its own. One that forks needs this, since the child would
+/// inherit whatever locks other tests hold.
+pub fn alone(body: impl FnOnce()) {
+    if let Some(output) = output_of(body) {
+        let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(output.status.success() && out.contains("1 passed"), "{}\n{out}{err}", output.status);
     }
-
-    fn status(self) -> c_int {
-        let mut status = 0;
-        // SAFETY: it writes only the status.
-        assert_eq!(unsafe { libc::waitpid(self.0, &mut status, 0) }, self.0);
-        status
-    }
-
-    #[track_caller]
-    pub fn succeeds(self) {
-        assert_eq!(self.status(), 0);
-    }
-
-    #[track_caller]
-    pub fn dies_of(self, signal: c_int) {
-        let status = self.status();
-        assert!(libc::WIFSIGNALED(status) && libc::WTERMSIG(status) == signal, "status {status:#x}");
-    }
-}
-
-/// Which executable mappings a security policy refuses.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Denial {
-    Shared,
-    All,
 }
 
 /// A seeded generator of numbers below a bound.

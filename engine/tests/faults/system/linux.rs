@@ -1,10 +1,12 @@
-//! Stands between this program and the C library, and refuses the requests that a test chooses.
+//! Replaces functions of the C library.
 //!
 //! A seccomp filter cannot count or be lifted, and an emulator has none.
 
 use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+
+use crate::support::os;
+use crate::support::process::mappings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Request {
@@ -19,27 +21,32 @@ pub enum Request {
     Membarrier,
 }
 
-type Policy = Arc<dyn Fn(Request) -> bool + Send + Sync>;
-
-static POLICY: Mutex<Option<Policy>> = Mutex::new(None);
-
-/// From now on, refuses to every thread the requests for which `is_refused` holds.
-pub fn refuse(is_refused: impl Fn(Request) -> bool + Send + Sync + 'static) {
-    *POLICY.lock().unwrap() = Some(Arc::new(is_refused));
-}
-
-pub fn allow_all() {
-    *POLICY.lock().unwrap() = None;
-}
-
 fn is_refused(request: Request) -> bool {
-    let policy = POLICY.lock().unwrap().clone();
-    let is_refused = policy.is_some_and(|policy| policy(request));
+    let is_refused = super::is_refused(request);
     if is_refused {
         let is_shortage = matches!(request, Request::Map | Request::Remap | Request::Protect);
-        unsafe { *libc::__errno_location() = if is_shortage { libc::ENOMEM } else { libc::EPERM } };
+        os::set_errno(if is_shortage { libc::ENOMEM } else { libc::EPERM });
     }
     is_refused
+}
+
+/// What an engine asks for in its life, by default.
+pub const USUAL_REQUESTS: &[Request] = {
+    use Request::*;
+    &[Map, MapExecutable, Remap, Protect, StartThread, OpenFile, WriteFile, LoadLibrary, Membarrier]
+};
+
+/// The linker has done it.
+pub(super) fn interpose() {}
+
+/// Runs a trial, and tells whether it passed. Each has a process of its own, since some requests are made only once in each.
+pub fn try_apart(trial: impl FnOnce()) -> bool {
+    os::wait(os::fork(trial)).success()
+}
+
+/// The bytes of address space that the process holds.
+pub fn address_space() -> usize {
+    mappings().iter().map(region::Region::len).sum()
 }
 
 fn original(name: &str, cache: &AtomicUsize) -> usize {
