@@ -24,9 +24,10 @@ IGNORED_TRAITS = ("StructuralPartialEq", "TrivialClone", "Drop")
 
 def cargo(*arguments: str) -> str:
     environment = {**os.environ, "RUSTDOCFLAGS": "--deny warnings"}
-    return subprocess.run(
-        ["cargo", *arguments], cwd=ENGINE, env=environment, stdout=subprocess.PIPE, text=True, check=True
-    ).stdout
+    outcome = subprocess.run(["cargo", *arguments], cwd=ENGINE, env=environment, stdout=subprocess.PIPE, text=True)
+    if outcome.returncode != 0:
+        sys.exit(outcome.returncode)
+    return outcome.stdout
 
 
 def plain(markup: str) -> str:

@@ -13,7 +13,7 @@ use fettle_codegen::sort_by_word;
 use fettle_codegen::{Entity, Trace};
 use rustc_hash::FxHashMap;
 
-use crate::compile::{find_symbols, keep_read, settle};
+use crate::bind::{find_symbols, keep_read, settle};
 use crate::engine::Core;
 use crate::record::{Bound, Record, Stage};
 use crate::symbols::Item;

@@ -22,6 +22,7 @@
 //! Fettle is not a sandbox: IR can touch any address, so running it is `unsafe`.
 
 mod assumption;
+mod bind;
 mod budget;
 mod cache;
 mod check;
@@ -43,6 +44,7 @@ mod listing;
 #[cfg(test)]
 mod models;
 mod module;
+mod module_options;
 mod pin;
 mod queue;
 mod reclaim;
@@ -63,7 +65,7 @@ mod walk;
 mod wasm;
 
 pub use assumption::Assumption;
-pub use config::{Config, ModuleOptions};
+pub use config::Config;
 pub use data::Data;
 pub use debug::DebugAid;
 pub use engine::Engine;
@@ -74,6 +76,7 @@ pub use host::{Event, Host};
 pub use limits::Limit;
 pub use link::{Initializers, Program};
 pub use module::Module;
+pub use module_options::ModuleOptions;
 pub use sites::{CacheAnswer, CacheMiss, CacheState, Exit, InlineCache, TakenExit};
 pub use statistics::Statistics;
 pub use thread::{Escape, Thread, Trap, throw};

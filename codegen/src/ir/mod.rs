@@ -5,6 +5,7 @@
 mod builder;
 pub(crate) mod edit;
 mod error;
+pub(crate) mod exception;
 pub(crate) mod function;
 pub mod interpret;
 pub mod limits;
@@ -21,10 +22,9 @@ pub(crate) mod verify;
 
 pub use builder::{BlockCall, Builder, Checked, Failure, Results, SideExit, Variable};
 pub use error::{IrError, Place, abbreviated};
+pub use exception::{Clause, Personality, Tag};
 pub(crate) use function::Call;
-pub use function::{
-    Case, Clause, Edge, Function, InlinedCall, Inlining, Name, Personality, SlotData, SlotKind, Tag,
-};
+pub use function::{Case, Edge, Function, InlinedCall, Inlining, Name, SlotData, SlotKind};
 pub use node::{Address, Block, Constant, Node, Slot, Symbol, TagId, Value};
 pub use opcode::{Effect, Format, Opcode};
 pub use reduce::reduce;

@@ -106,6 +106,12 @@ macro_rules! opcodes {
             $(#[doc = $doc] $variant,)*
         }
 
+        /// An opcode's [description](Opcode::description), as a literal for the builder's docs.
+        macro_rules! description {
+            $(($variant) => { $doc };)*
+        }
+        pub(super) use description;
+
         impl Opcode {
             /// Every opcode, in the table's order.
             pub const ALL: &'static [Self] = &[$(Self::$variant),*];
@@ -168,7 +174,7 @@ opcodes! {
     UDiv           "udiv"            Division,     Writes, "The unsigned quotient. Traps on zero.";
     SRem           "srem"            Division,     Writes, "The remainder of `sdiv`, with the dividend's sign. Traps on zero.";
     URem           "urem"            Division,     Writes, "The remainder of `udiv`. Traps on zero.";
-    Shl            "shl"             Shift,        Pure, "A left shift by the count modulo the width.";
+    Shl            "shl"             Shift,        Pure, "A left shift by the count modulo the width. Every count may have any integer type.";
     LShr           "lshr"            Shift,        Pure, "A right shift that brings in zeros, by the count modulo the width.";
     AShr           "ashr"            Shift,        Pure, "A right shift that copies the sign, by the count modulo the width.";
     RotL           "rotl"            Shift,        Pure, "A left rotation.";

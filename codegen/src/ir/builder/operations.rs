@@ -1,12 +1,13 @@
 //! Builder methods for arithmetic, memory and the stack.
 
 use super::Builder;
+use crate::ir::opcode::description;
 use crate::ir::{Address, AtomicOp, FloatCondition, IntCondition, Node, Opcode, Ordering, Type, Value};
 
 /// Declares methods whose result has the type of the first operand.
 macro_rules! same_type_methods {
-    ($($(#[$doc:meta])* $name:ident($($arg:ident),*) => $opcode:ident;)*) => {$(
-        $(#[$doc])*
+    ($($name:ident($($arg:ident),*) => $opcode:ident;)*) => {$(
+        #[doc = description!($opcode)]
         #[inline]
         pub fn $name(&mut self, $($arg: Value),*) -> Value {
             self.arithmetic(Opcode::$opcode, &[$($arg),*])
@@ -15,8 +16,8 @@ macro_rules! same_type_methods {
 }
 
 macro_rules! overflow_methods {
-    ($($(#[$doc:meta])* $name:ident => $opcode:ident;)*) => {$(
-        $(#[$doc])*
+    ($($name:ident => $opcode:ident;)*) => {$(
+        #[doc = description!($opcode)]
         pub fn $name(&mut self, a: Value, b: Value) -> (Value, Value) {
             self.overflowing(Opcode::$opcode, a, b)
         }
@@ -24,8 +25,8 @@ macro_rules! overflow_methods {
 }
 
 macro_rules! conversion_methods {
-    ($($(#[$doc:meta])* $name:ident => $opcode:ident;)*) => {$(
-        $(#[$doc])*
+    ($($name:ident => $opcode:ident;)*) => {$(
+        #[doc = description!($opcode)]
         #[inline]
         pub fn $name(&mut self, to: Type, value: Value) -> Value {
             self.operation(Opcode::$opcode, Some(to), &[value])
@@ -35,121 +36,66 @@ macro_rules! conversion_methods {
 
 impl Builder {
     same_type_methods! {
-        /// The wrapping sum.
         add(a, b) => Add;
-        /// The wrapping difference.
         sub(a, b) => Sub;
-        /// The low half of the product.
         mul(a, b) => Mul;
-        /// The high half of the signed product.
         smul_high(a, b) => SMulHigh;
-        /// The high half of the unsigned product.
         umul_high(a, b) => UMulHigh;
-        /// The bitwise and.
         and(a, b) => And;
-        /// The bitwise or.
         or(a, b) => Or;
-        /// The bitwise exclusive or.
         xor(a, b) => Xor;
-        /// The signed minimum.
         smin(a, b) => SMin;
-        /// The signed maximum.
         smax(a, b) => SMax;
-        /// The unsigned minimum.
         umin(a, b) => UMin;
-        /// The unsigned maximum.
         umax(a, b) => UMax;
-        /// The signed quotient, rounded to zero. Traps on zero; the minimum over -1 wraps.
         sdiv(a, b) => SDiv;
-        /// The unsigned quotient. Traps on zero.
         udiv(a, b) => UDiv;
-        /// The remainder of [`Self::sdiv`], with the dividend's sign. Traps on zero.
         srem(a, b) => SRem;
-        /// The remainder of [`Self::udiv`]. Traps on zero.
         urem(a, b) => URem;
-        /// A left shift. The count has any integer type, and is taken modulo the width.
         shl(value, count) => Shl;
-        /// A right shift that brings in zeros; the count is as for [`Self::shl`].
         lshr(value, count) => LShr;
-        /// A right shift that copies the sign; the count is as for [`Self::shl`].
         ashr(value, count) => AShr;
-        /// A left rotation.
         rotl(value, count) => RotL;
-        /// A right rotation.
         rotr(value, count) => RotR;
-        /// The wrapping negation.
         neg(value) => Neg;
-        /// The bitwise complement.
         not(value) => Not;
-        /// The wrapping absolute value.
         abs(value) => Abs;
-        /// The number of leading zeros; the width for zero.
         clz(value) => Clz;
-        /// The number of trailing zeros; the width for zero.
         ctz(value) => Ctz;
-        /// The number of one bits.
         popcount(value) => Popcount;
-        /// The bytes in reverse order.
         bswap(value) => Bswap;
-        /// The float sum.
         fadd(a, b) => FAdd;
-        /// The float difference.
         fsub(a, b) => FSub;
-        /// The float product.
         fmul(a, b) => FMul;
-        /// The float quotient.
         fdiv(a, b) => FDiv;
-        /// `magnitude` with the sign of `sign`.
         copysign(magnitude, sign) => CopySign;
-        /// The float with its sign flipped.
         fneg(value) => FNeg;
-        /// The float with its sign cleared.
         fabs(value) => FAbs;
-        /// The square root.
         sqrt(value) => Sqrt;
-        /// The nearest integer that is not greater.
         floor(value) => Floor;
-        /// The nearest integer that is not less.
         ceil(value) => Ceil;
-        /// The nearest integer towards zero.
         ftrunc(value) => FTrunc;
-        /// The nearest integer, ties to even.
         nearest(value) => Nearest;
-        /// `a * b + c`, rounded once.
         fma(a, b, c) => Fma;
     }
 
     overflow_methods! {
-        /// The wrapping sum, and whether the signed sum does not fit.
         sadd_overflow => SAddOverflow;
-        /// The wrapping sum, and whether the unsigned sum does not fit.
         uadd_overflow => UAddOverflow;
-        /// The wrapping difference, and whether the signed difference does not fit.
         ssub_overflow => SSubOverflow;
-        /// The wrapping difference, and whether the unsigned difference is negative.
         usub_overflow => USubOverflow;
-        /// The wrapping product, and whether the signed product does not fit.
         smul_overflow => SMulOverflow;
-        /// The wrapping product, and whether the unsigned product does not fit.
         umul_overflow => UMulOverflow;
     }
 
     conversion_methods! {
-        /// A wider integer, filled with zeros.
         zext => ZExt;
-        /// A wider integer, filled with the sign.
         sext => SExt;
-        /// A narrower integer: the low bits.
         trunc => Trunc;
-        /// A signed `i32` or `i64` rounded to a float.
         sint_to_float => SIntToFloat;
-        /// An unsigned `i32` or `i64` rounded to a float.
         uint_to_float => UIntToFloat;
-        /// A float rounded towards zero to a signed `i32` or `i64`. Saturates; NaN gives 0.
         float_to_sint => FloatToSInt;
-        /// A float rounded towards zero to an unsigned `i32` or `i64`. Saturates; NaN gives 0.
         float_to_uint => FloatToUInt;
-        /// The same bits, between `i32` and `f32` or `i64` and `f64`.
         bitcast => Bitcast;
     }
 

@@ -1,7 +1,7 @@
 //! The rules for landing pads, their clauses and the personality that reads them.
 
 use super::{Check, Inst};
-use crate::ir::function::Family;
+use crate::ir::exception::Family;
 use crate::ir::{Block, Clause, Function, Opcode, Personality, Tag};
 
 impl Inst<'_> {

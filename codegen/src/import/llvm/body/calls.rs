@@ -13,7 +13,7 @@ use crate::import::llvm::operator::skip_flags;
 use crate::import::llvm::type_syntax::skip_address_space;
 use crate::import::llvm::types::{Shape, Ty};
 use crate::import::llvm::{Fault, Parsed, bail};
-use crate::ir::function::Family;
+use crate::ir::exception::Family;
 use crate::ir::{Clause, Constant, Convention, Personality, Tag, TagId, Value};
 
 enum Target<'s> {

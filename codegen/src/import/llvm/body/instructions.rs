@@ -5,7 +5,7 @@ use crate::import::llvm::lower::{FloatOperator, FloatPredicate, Val};
 use crate::import::llvm::operator::{Cast, int_operator, skip_flags};
 use crate::import::llvm::types::{Kind, Member, Ty};
 use crate::import::llvm::{Fault, MAX_PARTS, Parsed, bail, show};
-use crate::ir::function::Family;
+use crate::ir::exception::Family;
 use crate::ir::{FloatCondition, IntCondition, Opcode};
 
 impl Body<'_> {

@@ -42,7 +42,8 @@ impl Selector<'_, '_> {
                 self.select_between(operands)
             }
             Opcode::Bswap => self.swap_bytes(ty, a),
-            _ => self.count_bits(opcode, ty, a),
+            Opcode::Clz | Opcode::Ctz | Opcode::Popcount => self.count_bits(opcode, ty, a),
+            _ => unreachable!("wasm32 has no selection for `{opcode}`"),
         };
         let is_clean = match opcode {
             Opcode::And => self.is_clean(a) || self.is_clean(b),
