@@ -12,7 +12,11 @@ impl Rule<'_> {
         }
         match (opcode, self.behind(a), self.behind(b)) {
             (Sub, (Const, ..), _) if self.graph.bits(a) == Some(0) => self.becomes(Neg, &[b]),
-            (_, (Const, ..), _) if opcode != Sub => self.becomes(opcode, &[b, a]),
+            (
+                Add | Mul | SMulHigh | UMulHigh | And | Or | Xor | SMin | SMax | UMin | UMax,
+                (Const, ..),
+                _,
+            ) => self.becomes(opcode, &[b, a]),
             (Sub | Xor, ..) if a == b => self.number(0),
             (And | Or | SMin | SMax | UMin | UMax, ..) if a == b => same(a),
             (Add, _, (Neg, x, _)) => self.becomes(Sub, &[a, x]),
