@@ -2,6 +2,7 @@
 
 use fettle_codegen::Source;
 use fettle_codegen::ir::text::{is_fet, parse, print};
+use fettle_codegen::ir::{Format, Opcode};
 
 const SAMPLES: [&str; 4] = [
     include_str!("../../examples/hello.fet"),
@@ -24,6 +25,17 @@ fn version_1_prints_as_it_was_written() {
     let printed = reprint(VERSION_1);
     printed.lines().zip(VERSION_1.lines()).for_each(|(printed, written)| assert_eq!(printed, written));
     assert_eq!(printed.len(), VERSION_1.len());
+}
+
+#[test]
+fn every_instruction_is_in_a_file_that_is_kept() {
+    let kept = [VERSION_1, include_str!("../../engine/cli/tests/promises/version_1/arithmetic.fet")].concat()
+        + include_str!("../../engine/cli/tests/promises/version_1/structure.fet");
+    let used: Vec<_> =
+        kept.lines().filter_map(|line| line.rsplit(" = ").next()?.split_whitespace().next()).collect();
+    let instructions = Opcode::ALL.iter().filter(|opcode| opcode.format() != Format::Floating);
+    let missing: Vec<_> = instructions.filter(|opcode| !used.contains(&opcode.name())).collect();
+    assert!(missing.is_empty(), "version_1.fet lacks {missing:?}");
 }
 
 #[test]

@@ -81,6 +81,6 @@ fn a_missing_command_is_reported() {
 fn a_limit_can_be_set_for_a_run() {
     let folder = Folder::new().with_fet("one.fet", "function @main() -> i32 {\n return 3\n }");
     folder.fettle("run one.fet --limit functions=1").is(3, "");
-    folder.fettle("run one.fet --limit functions=0").fails(1, "\"main\" needs 1 functions in the engine");
+    folder.fettle("run one.fet --limit functions=0").fails(1, "the file has more than 0 functions");
     folder.fettle("run one.fet --limit function=1").fails(2, "the limits are name-bytes, values");
 }
