@@ -122,7 +122,7 @@ fn empty_structs_long_doubles_and_variadic_vectors_agree_with_gcc() {
     let library = native::library(compilers::gnu("gcc"), "unusual.c", IN_C, Library::open);
     let text = IN_IR.replace("EMPTY", "struct(size 0 align 1)").replace("LONG", "struct(long_double)");
     for tiering in [Tiering::Fast, Tiering::Opt] {
-        let module = module_with(Config::new().with_tiering(tiering).with_allocation_check(true));
+        let module = module_with(Config::new().with_tiering(tiering).with_compiler_checks(true));
         module.bind("scramble", scramble as _).unwrap();
         module.load("test.fet", fet(&text)).unwrap();
         for name in ["empty", "long", "variadic"] {
