@@ -154,7 +154,7 @@ impl<T: Target> BackEnd for Pipeline<T> {
         let fewer = (trace.withheld_registers != 0).then(|| all.withholding(trace.withheld_registers));
         let registers = fewer.as_ref().unwrap_or(all);
 
-        self.run(Pass::Order, source, trace, |this| this.order.compute(source));
+        self.run(Pass::Order, source, trace, |this| this.order.adopt_or_compute(source));
         self.try_run(Pass::Select, source, trace, |this| {
             select::<T>(source, &this.order, this.subtarget, &mut this.selection, &mut this.machine)
         })?;

@@ -183,24 +183,60 @@ impl<T> Default for Groups<T> {
 impl<T: Copy> Groups<T> {
     /// Groups `pairs` by their keys, which lie below `key_count`. Each group keeps its order.
     pub fn rebuild(&mut self, key_count: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) {
+        let total = self.make_room(key_count, pairs.clone().map(|(key, _)| (key, 1)));
+        if let Some((_, filler)) = pairs.clone().next() {
+            self.items.resize(total, filler);
+        }
+        let starts = &mut self.starts[..];
+        // Filling group `key` moves `starts[key + 1]` from its start to its end.
+        let items = &mut self.items[..];
+        pairs.for_each(|(key, item)| {
+            let cursor = &mut starts[key + 1];
+            items[*cursor as usize] = item;
+            *cursor += 1;
+        });
+    }
+
+    /// The same for items that come in runs with one key.
+    pub fn rebuild_from_runs<R: ExactSizeIterator<Item = T>>(
+        &mut self,
+        key_count: usize,
+        filler: T,
+        runs: impl Iterator<Item = (usize, R)> + Clone,
+    ) {
+        let total = self.make_room(key_count, runs.clone().map(|(key, run)| (key, run.len())));
+        self.items.resize(total, filler);
+        for (key, run) in runs {
+            let start = self.starts[key + 1] as usize;
+            let places = &mut self.items[start..start + run.len()];
+            self.starts[key + 1] += places.len() as u32;
+            places.iter_mut().zip(run).for_each(|(place, item)| *place = item);
+        }
+    }
+
+    /// Leaves the start of each group in the place for its end, and gives the number of items.
+    #[inline]
+    fn make_room(&mut self, key_count: usize, counts: impl Iterator<Item = (usize, usize)>) -> usize {
         self.starts.clear();
         self.starts.resize(key_count + 2, 0);
         self.items.clear();
-        pairs.clone().for_each(|(key, _)| self.starts[key + 2] += 1);
-        let mut total = 0;
-        for start in &mut self.starts {
+        let (starts, mut total) = (&mut self.starts[..], 0);
+        counts.for_each(|(key, count)| starts[key + 2] += count as u32);
+        for start in starts {
             total += *start;
             *start = total;
         }
-        if let Some((_, filler)) = pairs.clone().next() {
-            self.items.resize(total as usize, filler);
-        }
-        // Filling group `key` moves `starts[key + 1]` from its start to its end.
-        pairs.for_each(|(key, item)| {
-            let cursor = &mut self.starts[key + 1];
-            self.items[*cursor as usize] = item;
-            *cursor += 1;
-        });
+        total as usize
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.starts.len().saturating_sub(2)
+    }
+
+    /// The number of items in each group.
+    #[inline]
+    pub fn sizes(&self) -> impl Iterator<Item = u32> {
+        self.starts.windows(2).take(self.key_count()).map(|ends| ends[1] - ends[0])
     }
 
     pub fn new(key_count: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {

@@ -17,6 +17,23 @@ pub(crate) fn descending(weight: f32) -> u64 {
     u64::from(if weight.is_sign_negative() { bits } else { bits ^ u32::MAX >> 1 })
 }
 
+/// Orders numbers by weight, the greatest first, and equal ones as they ascend. It sorts bare words, which is
+/// about twice as quick as [`sort_by_word`], and keeps its memory.
+#[derive(Default)]
+pub(crate) struct Ranking(Vec<u64>);
+
+impl Ranking {
+    #[inline]
+    pub fn add(&mut self, number: u32, weight: f32) {
+        self.0.push(descending(weight) << 32 | u64::from(number));
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = u32> {
+        self.0.sort_unstable();
+        self.0.drain(..).map(|word| word as u32)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

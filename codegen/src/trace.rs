@@ -10,7 +10,7 @@ named_enum! {
     Pass {
         /// Turns exits, inline caches and polls into loads, branches and calls.
         Expand = "expand",
-        /// Copies a function into the optimiser's form, folding constants, and out of it again.
+        /// Copies a function into the optimiser's form, and out of it again.
         Clone = "clone",
         /// Replaces calls with copies of their callees.
         Inline = "inline",
@@ -32,6 +32,8 @@ named_enum! {
         RotateLoops = "rotate-loops",
         /// Replaces short branches with selections.
         FormSelects = "form-selects",
+        /// Gives loops a block ahead of them.
+        AddPreheaders = "add-preheaders",
         /// Branches on each part of a compound condition.
         SplitConditions = "split-conditions",
         /// Removes stores that are overwritten.

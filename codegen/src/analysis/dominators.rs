@@ -4,14 +4,19 @@
 //! which takes O(m log n) on any graph. The popular iterative and semi-NCA algorithms are as quick on
 //! small functions, but quadratic on ladders and on long chains with many exits.
 //!
-//! All the work is done on depth-first numbers. At the end each block gets the interval that its subtree
+//! Where the blocks are in order already, one round of the iterative algorithm nearly always gives the answer, at a
+//! quarter of the cost. So that is tried first, with a budget, and checked.
+//!
+//! All the work of the first is done on depth-first numbers. At the end each block gets the interval that its subtree
 //! of the dominator tree takes in preorder, so a query is one subtraction and one comparison.
 
-use crate::analysis::{ControlFlow, Predecessors};
+use crate::analysis::{BlockOrder, ControlFlow, Predecessors};
 use crate::entity::EntityVec;
 use crate::ir::{Block, Function};
 
 const NONE: u32 = u32::MAX;
+/// How many steps up the tree the quick way may take for each block.
+const CLIMBS_PER_BLOCK: usize = 32;
 
 /// A function's dominator tree.
 pub(crate) struct Dominators {
@@ -24,6 +29,8 @@ struct Subtree {
     start: u32,
     len: u32,
     parent: Block,
+    /// While the tree is built, the start of its next child.
+    next_start: u32,
 }
 
 /// A reachable block. Its links are depth-first numbers.
@@ -46,22 +53,57 @@ impl Dominators {
     pub fn new(function: &impl ControlFlow, predecessors: &Predecessors) -> Self {
         let (mut vertices, numbers) = search(function);
         find_dominators(&mut vertices, &numbers, predecessors);
-
         // A dominator has a lower number than the blocks that it dominates.
-        let mut subtrees =
-            EntityVec::filled(numbers.len(), Subtree { start: NONE, len: 0, parent: Function::ENTRY });
-        for vertex in vertices[1..].iter().rev() {
-            subtrees[vertex.block].len += 1;
-            subtrees[vertices[vertex.dominator as usize].block].len += subtrees[vertex.block].len;
+        let parent = |vertex: &Vertex| vertices[vertex.dominator as usize].block;
+        Self::of_tree(numbers.len(), vertices[1..].iter().map(|vertex| (vertex.block, parent(vertex))))
+    }
+
+    /// The same for blocks that are in order. No edge may come from an unreachable block.
+    pub fn of_ordered(function: &impl ControlFlow, predecessors: &Predecessors, order: &BlockOrder) -> Self {
+        let respects_edges = |tree: &Self| {
+            order.blocks().iter().all(|&block| match predecessors.of(block) {
+                [_] => true,
+                edges => edges.iter().all(|edge| tree.dominates(tree.parent(block), edge.from)),
+            })
+        };
+        Self::by_forward_edges(function.block_count(), predecessors, order)
+            .filter(respects_edges)
+            .unwrap_or_else(|| Self::new(function, predecessors))
+    }
+
+    /// The tree as it would be with no backward edges. It is right if none of them bypasses its target's parent.
+    fn by_forward_edges(block_count: usize, predecessors: &Predecessors, order: &BlockOrder) -> Option<Self> {
+        let blocks = order.blocks();
+        let (mut parents, mut budget) = (vec![0u32; blocks.len()], CLIMBS_PER_BLOCK * blocks.len());
+        for (position, &block) in blocks.iter().enumerate().skip(1) {
+            let sources = predecessors.of(block).iter().map(|edge| order.position(edge.from));
+            let mut sources = sources.filter(|&source| source < position);
+            let mut common = sources.next()?;
+            for mut source in sources {
+                while source != common {
+                    budget = budget.checked_sub(1)?;
+                    (source, common) = (parents[source.max(common)] as usize, source.min(common));
+                }
+            }
+            parents[position] = common as u32;
         }
-        subtrees[Function::ENTRY] = Subtree { start: 0, len: vertices.len() as u32, parent: Function::ENTRY };
-        let mut next_start = vec![1; vertices.len()];
-        for (number, vertex) in vertices.iter().enumerate().skip(1) {
-            let subtree = &mut subtrees[vertex.block];
-            subtree.parent = vertices[vertex.dominator as usize].block;
-            subtree.start = next_start[vertex.dominator as usize];
-            next_start[vertex.dominator as usize] += subtree.len;
-            next_start[number] = subtree.start + 1;
+        let pairs = blocks.iter().zip(&parents).skip(1);
+        Some(Self::of_tree(block_count, pairs.map(|(&block, &parent)| (block, blocks[parent as usize]))))
+    }
+
+    /// From each reachable block but the entry, with its parent, which must come before it.
+    fn of_tree(block_count: usize, pairs: impl DoubleEndedIterator<Item = (Block, Block)> + Clone) -> Self {
+        let unreachable = Subtree { start: NONE, len: 0, parent: Function::ENTRY, next_start: NONE };
+        let mut subtrees = EntityVec::filled(block_count, unreachable);
+        subtrees[Function::ENTRY] = Subtree { start: 0, len: 1, next_start: 1, ..unreachable };
+        for (block, parent) in pairs.clone().rev() {
+            subtrees[block].len += 1;
+            subtrees[parent].len += subtrees[block].len;
+        }
+        for (block, parent) in pairs {
+            let (start, len) = (subtrees[parent].next_start, subtrees[block].len);
+            subtrees[parent].next_start += len;
+            subtrees[block] = Subtree { start, len, parent, next_start: start + 1 };
         }
         Self { subtrees }
     }
@@ -208,13 +250,24 @@ mod tests {
     #[test]
     fn agrees_with_the_definition_on_random_graphs() {
         let choices: &mut dyn Choices = &mut Seeded::new(0);
-        for _ in 0..2000 {
+        let mut connected = 0;
+        for _ in 0..4000 {
             let (last, degree) = (1 + choices.up_to(24), 2 + choices.up_to(2));
             let mut targets =
                 |_| (0..choices.up_to(degree)).map(|_| 1 + choices.up_to(last - 1) as u32).collect();
             let function = graph(&(0..=last).map(&mut targets).collect::<Vec<_>>());
             let dominators = Dominators::new(&function, &Predecessors::new(&function));
             let live = reachable(&function, None);
+            if live.len() == function.blocks().len() {
+                let mut order = BlockOrder::default();
+                order.compute(&function);
+                let quick = Dominators::of_ordered(&function, &Predecessors::new(&function), &order);
+                assert!(
+                    function.blocks().all(|block| quick.parent(block) == dominators.parent(block)),
+                    "{function}"
+                );
+                connected += 1;
+            }
             for dominator in function.blocks() {
                 assert_eq!(dominators.is_reachable(dominator), live.contains(&dominator));
                 let around = reachable(&function, Some(dominator));
@@ -228,6 +281,7 @@ mod tests {
                 }
             }
         }
+        assert!(connected > 100, "{connected}");
     }
 
     #[test]

@@ -81,6 +81,38 @@ impl BlockOrder {
         self.lay_out();
     }
 
+    /// Like [`Self::compute`], but keeps the order that the optimiser has given a function's blocks. It then
+    /// finds no loops.
+    pub fn adopt_or_compute(&mut self, function: &Function) {
+        if function.optimized.is_none() || !self.adopt(function) {
+            self.compute(function);
+        }
+    }
+
+    /// Fails unless each block has an edge from an earlier one, and so comes after its dominators.
+    fn adopt(&mut self, function: &Function) -> bool {
+        self.facts.reset(function.block_count(), Facts::UNSEEN);
+        self.links.clear();
+        self.blocks.clear();
+        self.blocks.extend(function.blocks());
+        for from in function.blocks() {
+            if from != Function::ENTRY && self.facts[from].edge_count == 0 {
+                return false;
+            }
+            self.facts[from].position = from.0;
+            function.edges(from).iter().for_each(|edge| self.note_edge(from, edge.target));
+        }
+        true
+    }
+
+    #[inline]
+    fn note_edge(&mut self, from: Block, target: Block) {
+        let facts = &mut self.facts[target];
+        let next = std::mem::replace(&mut facts.first_edge, self.links.len() as u32);
+        facts.edge_count += 1;
+        self.links.push(Link { from, next });
+    }
+
     pub fn blocks(&self) -> &[Block] {
         &self.blocks
     }
@@ -111,6 +143,11 @@ impl BlockOrder {
     #[inline]
     pub fn innermost_loop(&self, block: Block) -> Option<Block> {
         if self.is_loop_header(block) { Some(block) } else { self.enclosing_loop(block) }
+    }
+
+    /// The number of blocks in a header's loop.
+    pub fn loop_size(&self, header: Block) -> usize {
+        self.facts[header].size as usize
     }
 
     #[inline]
@@ -146,10 +183,8 @@ impl BlockOrder {
             }
             *remaining -= 1;
             let target = successor_by_preference(function, from, *remaining as usize);
+            self.note_edge(from, target);
             let facts = &mut self.facts[target];
-            self.links.push(Link { from, next: facts.first_edge });
-            facts.first_edge = self.links.len() as u32 - 1;
-            facts.edge_count += 1;
             if facts.preorder == NONE {
                 facts.preorder = seen;
                 seen += 1;

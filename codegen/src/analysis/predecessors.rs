@@ -13,17 +13,24 @@ pub(crate) struct Incoming {
 }
 
 /// The edges into each block, those from unreachable blocks included.
+#[derive(Default)]
 pub(crate) struct Predecessors(Groups<Incoming>);
 
 impl Predecessors {
     pub fn new(flow: &impl ControlFlow) -> Self {
+        let mut predecessors = Self::default();
+        predecessors.compute(flow);
+        predecessors
+    }
+
+    pub fn compute(&mut self, flow: &impl ControlFlow) {
         let edges = (0..flow.block_count()).map(Block::new).flat_map(|from| {
             let numbers = flow.first_edge(from) as u32..;
             flow.successors(from)
                 .zip(numbers)
                 .map(move |(target, edge)| (target.index(), Incoming { from, edge }))
         });
-        Self(Groups::new(flow.block_count(), edges))
+        self.0.rebuild(flow.block_count(), edges);
     }
 
     #[inline]

@@ -25,6 +25,7 @@ pub use error::{IrError, Place, abbreviated};
 pub use exception::{Clause, Personality, Tag};
 pub(crate) use function::Call;
 pub use function::{Case, Edge, Function, InlinedCall, Inlining, Name, SlotData, SlotKind};
+pub(crate) use node::NodeKey;
 pub use node::{Address, Block, Constant, Node, Slot, Symbol, TagId, Value};
 pub use opcode::{Effect, Format, Opcode};
 pub use reduce::reduce;

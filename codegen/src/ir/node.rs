@@ -128,14 +128,8 @@ pub struct Node {
 
 const _: () = assert!(size_of::<Node>() == 20);
 
-/// Two words, since value numbering hashes every instruction.
-impl std::hash::Hash for Node {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u64(self.bits());
-        state.write_u64(u64::from(self.args[2].0) << 32 | u64::from(self.flags[0]) << 8 | self.opcode as u64);
-    }
-}
+/// All of a node in whole words, which a table hashes and compares much more quickly than its small fields.
+pub(crate) type NodeKey = (u64, u64, u32);
 
 const VOLATILE: u8 = 0x80;
 
@@ -231,6 +225,12 @@ impl Node {
             Opcode::Selector => Some(Constant::Selector(TagId(self.immediate))),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn key(&self) -> NodeKey {
+        let head = [self.opcode as u8, self.ty.map_or(u8::MAX, |ty| ty as u8), self.flags[0], self.flags[1]];
+        (self.bits(), u64::from(self.args[2].0) << 32 | u64::from(u32::from_le_bytes(head)), self.immediate)
     }
 
     #[inline]

@@ -1,4 +1,5 @@
-//! Clone and prune: copies a function's body into a graph, folding as it goes.
+//! Clone and prune: copies a function's body into a graph, folding as it goes. It inlines, specialises, and starts
+//! in mid-function.
 //!
 //! A block is copied when the first edge to it is, and a branch that folds copies only the edge that it
 //! takes, so what constants make unreachable is never visited. Any such order meets definitions before their
@@ -165,12 +166,13 @@ impl<'a> Cloner<'a> {
             return into;
         }
         if self.came_in.get(inst.index()) != Some(&true) {
-            match rules::rewrite(self.graph, node) {
-                Rewritten::Value(value) => {
+            match rules::rewrite(self.graph, &node) {
+                Some(Rewritten::Value(value)) => {
                     self.values[inst] = value;
                     return into;
                 }
-                Rewritten::Node(simpler) => node = simpler,
+                Some(Rewritten::Node(simpler)) => node = simpler,
+                None => {}
             }
         }
         let unwind =
@@ -207,7 +209,11 @@ impl<'a> Cloner<'a> {
             let results = &self.graph.tables.value_pool[node.immediate as usize..];
             return self.graph.append_jump(into, Link::new(site.continuation, results.into()));
         }
-        self.graph.blocks[into].edges = edges.iter().map(|edge| self.copy_edge(edge)).collect();
+        self.graph.blocks[into].edges.reserve_exact(edges.len());
+        for edge in edges {
+            let link = self.copy_edge(edge);
+            self.graph.blocks[into].edges.push(link);
+        }
         if let (Some(site), Opcode::Throw, []) = (&self.site, node.opcode, edges) {
             self.graph.blocks[into].edges.extend(site.unwind.clone());
         }
@@ -235,12 +241,11 @@ impl<'a> Cloner<'a> {
         }
     }
 
-    /// Only positions and traps show which function an instruction was in, so the rest is not told apart. A call
-    /// that has no position counts as the one that was inlined, so that a stack trace keeps the caller's.
+    /// A call that has no position counts as the one that was inlined, so that a stack trace keeps the caller's.
     #[inline]
     fn origin(&self, inst: Value, node: &Node) -> Origin {
         let position = self.source.position(inst);
-        if position.line != 0 || node.may_trap() {
+        if Origin::shows_frame(position, node) {
             return Origin { position, frame: self.frame(self.source.inline_frame(inst)) };
         }
         match (&self.site, node.opcode) {
@@ -253,11 +258,14 @@ impl<'a> Cloner<'a> {
         if number == 0 { self.site.as_ref().map_or(0, |site| site.frame) } else { self.frame_base + number }
     }
 
+    #[inline]
     fn copy_edge(&mut self, edge: &Edge) -> Link {
-        let args = self.source.edge_args(edge).iter().map(|&arg| self.value(arg)).collect();
+        let mut args = Values::with_capacity(edge.args.len());
+        self.source.edge_args(edge).iter().for_each(|&arg| args.push(self.value(arg)));
         self.link_to(edge.target, args)
     }
 
+    #[inline]
     fn link_to(&mut self, target: Block, args: Values) -> Link {
         if let Some(copy) = self.blocks[target] {
             return Link::new(copy, args);
@@ -268,7 +276,7 @@ impl<'a> Cloner<'a> {
         self.waiting.push_back(target);
         let params = self.source.params(target);
         if self.edges_into[target] == 1 && self.came_in.is_empty() {
-            params.iter().zip(args).for_each(|(&param, arg)| self.values[param] = arg);
+            params.iter().zip(&args).for_each(|(&param, &arg)| self.values[param] = arg);
             return Link::new(copy, Values::new());
         }
         for &param in params {
@@ -305,10 +313,8 @@ impl<'a> Cloner<'a> {
             Opcode::ThreadLocal | Opcode::Assume => node.immediate = self.symbol(node.symbol()).0,
             _ => {}
         }
-        for arg in node.args.iter_mut().filter(|arg| **arg != Value::NONE) {
-            *arg = self.value(*arg);
-        }
-        node
+        let mut copy = |arg: Value| if arg == Value::NONE { arg } else { self.value(arg) };
+        Node { args: [copy(node.args[0]), copy(node.args[1]), copy(node.args[2])], ..node }
     }
 
     fn copy_list(&mut self, values: &[Value]) -> Span {
@@ -323,14 +329,20 @@ impl<'a> Cloner<'a> {
     /// The copy of a constant, or of a value that has been defined.
     #[inline]
     pub fn value(&mut self, value: Value) -> Value {
-        if self.values[value] == Value::NONE {
-            let constant =
-                self.source.node(value).constant().expect("a definition is copied before its uses");
-            self.values[value] = self.constant(self.source.ty(value), constant);
+        match self.values[value] {
+            Value::NONE => self.copy_constant(value),
+            known => known,
         }
+    }
+
+    #[inline(never)]
+    fn copy_constant(&mut self, value: Value) -> Value {
+        let constant = self.source.node(value).constant().expect("a definition is copied before its uses");
+        self.values[value] = self.constant(self.source.ty(value), constant);
         self.values[value]
     }
 
+    #[inline]
     pub fn constant(&mut self, ty: Type, constant: Constant) -> Value {
         let constant = match constant {
             Constant::Bits(_) => constant,

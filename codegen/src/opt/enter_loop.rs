@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::clone::Cloner;
 use super::graph::Origin;
-use super::memory::is_plain_access;
+use super::slots::SlotUses;
 use crate::analysis::{ControlFlow, Dominators, Predecessors};
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{
@@ -143,7 +143,8 @@ impl LoopEntry {
     }
 
     fn bind_slots(&self, source: &Function, cloner: &mut Cloner) {
-        let escapes = escaping_slots(source);
+        let args = source.edges.iter().flat_map(|edge| source.edge_args(edge));
+        let escapes = SlotUses::new(source, source.insts.iter(), args).escapes;
         for (index, (&home, slot)) in self.slots.iter().zip(source.slots()).enumerate() {
             let address = match home {
                 _ if slot.kind == SlotKind::ExitValues => continue,
@@ -157,7 +158,8 @@ impl LoopEntry {
                 SlotHome::Unused => continue,
             };
             // A root slot is never promoted, and a walk still finds it in the fast frame.
-            if escapes[index] || slot.kind == SlotKind::Roots || slot.size > MAX_COPIED_SLOT_BYTES {
+            if escapes[Slot::new(index)] || slot.kind == SlotKind::Roots || slot.size > MAX_COPIED_SLOT_BYTES
+            {
                 cloner.bind_slot(index, address);
             } else {
                 let copy = cloner.constant(Type::I64, Constant::Slot(Slot::new(index)));
@@ -170,25 +172,4 @@ impl LoopEntry {
 
 fn append(cloner: &mut Cloner, node: Node) -> Value {
     cloner.graph.append(Function::ENTRY, node, Origin::default())
-}
-
-/// By slot, whether its address is ever anything but the base of a plain access.
-fn escaping_slots(function: &Function) -> Vec<bool> {
-    let mut escapes = vec![false; function.slots().len()];
-    let operands = function.insts.iter().flat_map(|&inst| {
-        let node = function.node(inst);
-        let base = is_plain_access(node).then_some(usize::from(node.opcode == Opcode::Store));
-        function
-            .operands(inst)
-            .iter()
-            .enumerate()
-            .filter(move |&(index, _)| Some(index) != base)
-            .map(|(_, operand)| operand)
-    });
-    for &value in operands.chain(function.edges.iter().flat_map(|edge| function.edge_args(edge))) {
-        if let Some(Constant::Slot(slot)) = function.node(value).constant() {
-            escapes[slot.index()] = true;
-        }
-    }
-    escapes
 }

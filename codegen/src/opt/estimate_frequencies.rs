@@ -4,8 +4,6 @@
 //! or takes what fast code counted, and no more leaves a loop than entered it. Branches are split by the
 //! heuristics of Ball and Larus: loops go on, values are seldom equal, and error paths are rare.
 
-use smallvec::SmallVec;
-
 use super::graph::{Graph, Shape};
 use crate::ir::{Block, IntCondition, Opcode};
 
@@ -22,9 +20,12 @@ pub(super) fn estimate_frequencies(graph: &mut Graph) {
     // What enters each block by forward edges. For a header, that is what may leave its loop.
     let mut entering = graph.per_block(0.0f32);
     entering[Block(0)] = 1.0;
+    let mut weights = Vec::new();
     for &block in shape.blocks() {
         let mut frequency = entering[block].max(1.0 / RANGE);
-        if let Some(left) = outermost_loop_left(&shape, block) {
+        if !shape.headers.is_empty()
+            && let Some(left) = outermost_loop_left(&shape, block)
+        {
             frequency = frequency.min(entering[left]);
         }
         entering[block] = frequency;
@@ -37,9 +38,9 @@ pub(super) fn estimate_frequencies(graph: &mut Graph) {
 
         let turns =
             shape.order.innermost_loop(block).map(|header| graph.blocks[header].frequency / entering[header]);
-        let weights = edge_weights(graph, &shape, block, turns.unwrap_or(1.0));
+        weigh_edges(graph, &shape, block, turns.unwrap_or(1.0), &mut weights);
         let total: f32 = weights.iter().sum();
-        for (link, weight) in graph.blocks[block].edges.iter_mut().zip(weights) {
+        for (link, weight) in graph.blocks[block].edges.iter_mut().zip(&weights) {
             link.frequency = frequency * weight / total;
             if !shape.is_backward(block, link.target) {
                 entering[link.target] += link.frequency;
@@ -66,12 +67,13 @@ fn mark_cold_blocks(graph: &mut Graph, shape: &Shape) {
 
         let is_doomed =
             !contents.edges.is_empty() && contents.edges.iter().all(|link| graph.blocks[link.target].is_cold);
-        let is_pad = graph.node(contents.insts[0]).opcode == Opcode::LandingPad;
+        let is_pad =
+            !graph.tables.pads.is_empty() && graph.node(contents.insts[0]).opcode == Opcode::LandingPad;
         graph.blocks[block].is_cold |= last.gives_up() || is_doomed || is_pad;
     }
 }
 
-fn edge_weights(graph: &Graph, shape: &Shape, block: Block, turns: f32) -> SmallVec<[f32; 2]> {
+fn weigh_edges(graph: &Graph, shape: &Shape, block: Block, turns: f32, weights: &mut Vec<f32>) {
     let (terminator, edges) = (graph.terminator(block), &graph.blocks[block].edges);
     let leaves_loop = |target| {
         shape.order.innermost_loop(block).is_some_and(|header| !shape.order.is_in_loop(target, header))
@@ -81,7 +83,11 @@ fn edge_weights(graph: &Graph, shape: &Shape, block: Block, turns: f32) -> Small
         false if leaves_loop(target) => 1.0 / (turns - 1.0).max(1.0),
         false => 1.0,
     };
-    let mut weights: SmallVec<[f32; 2]> = edges.iter().map(|link| weigh(link.target)).collect();
+    weights.clear();
+    if edges.len() == 1 {
+        return weights.push(1.0);
+    }
+    edges.iter().for_each(|link| weights.push(weigh(link.target)));
     let node = graph.node(terminator);
     if node.opcode == Opcode::Branch && weights[..] == [1.0; 2] {
         let condition = graph.node(node.args[0]);
@@ -102,5 +108,4 @@ fn edge_weights(graph: &Graph, shape: &Shape, block: Block, turns: f32) -> Small
             }
         }
     }
-    weights
 }

@@ -10,6 +10,10 @@ use crate::ir::{Address, Node, Opcode, Type, Value};
 const MAX_SLOT_BYTES: u64 = 32;
 
 pub(super) fn expand_copies(graph: &mut Graph) {
+    // Looking through the nodes as they lie is much quicker than going by blocks, and mostly finds nothing.
+    if graph.tables.nodes.keys().all(|value| pieces(graph, value).is_none()) {
+        return;
+    }
     for block in graph.blocks.keys() {
         if graph.blocks[block].insts.iter().all(|&inst| pieces(graph, inst).is_none()) {
             continue;

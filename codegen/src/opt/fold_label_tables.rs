@@ -84,7 +84,8 @@ fn low_half(graph: &mut Graph, block: Block, index: Value) -> Value {
         return index;
     }
     let mask = graph.number(Type::I64, u32::MAX.into());
-    match rewrite(graph, Node::new(Opcode::And, Some(Type::I64), &[index, mask])) {
+    let masking = Node::new(Opcode::And, Some(Type::I64), &[index, mask]);
+    match rewrite(graph, &masking).unwrap_or(Rewritten::Node(masking)) {
         Rewritten::Value(value) => value,
         Rewritten::Node(node) => {
             let masked = graph.add_node(node, graph.origin(graph.terminator(block)));

@@ -1,6 +1,7 @@
 //! Replaces a branch whose arms only compute a little and meet again with selections.
 
 use super::graph::{Graph, Link, Shape};
+use super::rules::{Rewritten, rewrite};
 use crate::ir::{Block, Format, Node, Opcode, Value};
 
 /// The most instructions, selections included, that are run in place of a branch.
@@ -35,7 +36,10 @@ fn try_form(graph: &mut Graph, shape: &Shape, block: Block) -> Option<()> {
     for (arg, other) in joined.args.iter_mut().zip(other_args).filter(|(arg, other)| *arg != other) {
         let select =
             Node::new(Opcode::Select, Some(graph.ty(other)), &[graph.node(branch).args[0], *arg, other]);
-        *arg = graph.append(block, select, graph.origin(branch));
+        *arg = match rewrite(graph, &select).unwrap_or(Rewritten::Node(select)) {
+            Rewritten::Value(value) => value,
+            Rewritten::Node(node) => graph.append(block, node, graph.origin(branch)),
+        };
     }
     graph.append_jump(block, joined);
     Some(())

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::clone::{CallSite, Cloner};
 use super::estimate_frequencies::estimate_frequencies;
-use super::graph::{Graph, Link, Values};
+use super::graph::{BasicBlock, Graph, Link, Shape, Values};
 use super::{Linked, Referent};
 use crate::entity::Entity;
 use crate::ir::{
@@ -18,14 +18,19 @@ const USUAL_SIZE: usize = 16;
 /// The same at a call that runs at least `HOT_FREQUENCY` times for each entry.
 const HOT_SIZE: usize = 50;
 const HOT_FREQUENCY: f32 = 3.0;
+/// The same at a call outside loops that runs less than `RARE_FREQUENCY` times. Nothing adds to it.
+const RARE_SIZE: usize = 12;
+const RARE_FREQUENCY: f32 = 0.3;
 /// The same in a cold block, where only shrinking pays.
 const COLD_SIZE: usize = 4;
-/// What making no call of its own adds to those sizes: the caller may then need to save nothing.
+/// What making no call of its own adds to the first two sizes: the caller may then need to save nothing.
 const LEAF_BONUS: usize = 24;
-/// What each constant argument adds to those sizes, for the folding that it may allow.
+/// What each constant argument adds to them, for the folding that it may allow.
 const CONSTANT_BONUS: usize = 5;
 /// The size, before simplification, beyond which a callee is not even looked at.
 const MAX_CANDIDATE_SIZE: usize = 80;
+/// The same for one that makes several calls, and so is unlikely to become a leaf.
+const MAX_CALLING_CANDIDATE_SIZE: usize = 56;
 /// A function may grow by its own size, and by this many instructions more.
 const FREE_GROWTH: usize = 600;
 /// The size beyond which a function takes in no callee, whatever the hints.
@@ -36,6 +41,7 @@ const MAX_FRAME_GROWTH: u64 = 1024;
 /// Whether a function is worth preparing for its callers.
 pub fn is_candidate(body: &Function) -> bool {
     match body.inlining {
+        Inlining::Auto if body.calls.len() > 2 => body.instruction_count() <= MAX_CALLING_CANDIDATE_SIZE,
         Inlining::Auto => body.instruction_count() <= MAX_CANDIDATE_SIZE,
         Inlining::Always => body.instruction_count() <= MAX_SIZE,
         Inlining::Never => false,
@@ -68,28 +74,30 @@ impl Callee {
     pub fn new(linked: Linked, unreplaced: Option<Referent>) -> Option<Self> {
         use Opcode::{FrameAddress, ReturnAddress, StackAlloc, StackRestore, StackSave, TailCall, VaStart};
         let body = &*linked.body;
-        let nodes = || body.insts.iter().map(|&inst| body.node(inst));
-        let needs_frame = body.calls.iter().any(|call| call.returns_twice)
-            || nodes().any(|node| {
-                matches!(
-                    node.opcode,
-                    FrameAddress | ReturnAddress | StackAlloc | StackRestore | StackSave | TailCall | VaStart
-                )
-            });
+        let mut needs_frame = body.calls.iter().any(|call| call.returns_twice);
+        let (mut may_trap, mut checks_stack) = (false, false);
+        // A prepared body has no node that is not in use.
+        for node in body.nodes.iter() {
+            needs_frame |= matches!(
+                node.opcode,
+                FrameAddress | ReturnAddress | StackAlloc | StackRestore | StackSave | TailCall | VaStart
+            );
+            may_trap |= node.may_trap();
+            checks_stack |= node.opcode == Opcode::StackExhausted;
+        }
         // A struct that returns in registers is built apart from the caller's memory.
         let has_result_buffer =
             body.signature.struct_result().is_some_and(|layout| !layout.fields().is_empty());
         if needs_frame || has_result_buffer {
             return None;
         }
-        let may_trap = nodes().any(Node::may_trap);
-        let uses_context = may_trap || nodes().any(|node| node.opcode == Opcode::StackExhausted);
+        let uses_context = may_trap || checks_stack;
         let copies = body.signature.params().iter().filter_map(struct_slot);
         let frame_bytes =
             body.slots().iter().copied().chain(copies).map(|slot| u64::from(slot.size + slot.align)).sum();
         let has_exits = body.slots().iter().any(|slot| slot.kind == SlotKind::ExitValues);
-        let counted = body.blocks().filter(|&block| !(has_exits && body.is_cold(block)));
-        let size = counted.map(|block| body.insts(block).len()).sum();
+        let exits = body.blocks().filter(|&block| body.is_cold(block)).map(|block| body.insts(block).len());
+        let size = body.instruction_count() - if has_exits { exits.sum() } else { 0 };
         Some(Self { linked, uses_context, may_trap, frame_bytes, size, unreplaced })
     }
 }
@@ -115,8 +123,21 @@ pub(super) fn inline(graph: &mut Graph, callees: &FxHashMap<Referent, Option<Cal
     estimate_frequencies(inliner.graph);
     // The hottest calls get the budget first.
     sort_by_word(&mut blocks, |&block| descending(inliner.graph.blocks[block].frequency));
-    blocks.into_iter().for_each(|block| inliner.visit(block));
-    graph.apply_replacements();
+    let shape = Shape::of(inliner.graph);
+    for block in blocks {
+        let allowance = allowance(&inliner.graph.blocks[block], shape.order.innermost_loop(block).is_some());
+        inliner.visit(block, allowance);
+    }
+    graph.may_simplify = true;
+}
+
+fn allowance(block: &BasicBlock, is_in_loop: bool) -> usize {
+    match block.frequency {
+        _ if block.is_cold => COLD_SIZE,
+        HOT_FREQUENCY.. => HOT_SIZE,
+        ..RARE_FREQUENCY if !is_in_loop => RARE_SIZE,
+        _ => USUAL_SIZE,
+    }
 }
 
 struct Inliner<'a> {
@@ -142,12 +163,10 @@ impl<'a> Inliner<'a> {
         self.callees.get(&self.graph.referents[symbol.index()])?.as_ref()
     }
 
-    fn visit(&mut self, mut block: Block) {
+    fn visit(&mut self, mut block: Block, allowance: usize) {
         let contents = &mut self.graph.blocks[block];
         let (insts, edges) = (std::mem::take(&mut contents.insts), std::mem::take(&mut contents.edges));
-        let (frequency, is_cold) = (contents.frequency, contents.is_cold);
-        let usual = if frequency >= HOT_FREQUENCY { HOT_SIZE } else { USUAL_SIZE };
-        let allowance = if is_cold { COLD_SIZE } else { usual };
+        let is_cold = contents.is_cold;
         for inst in insts {
             let callee = self
                 .callee_of(inst)
@@ -192,7 +211,7 @@ impl<'a> Inliner<'a> {
         let (size, args) = (callee.size, &self.graph.operands(call)[1..]);
         let constants = args.iter().filter(|&&arg| self.graph.node(arg).opcode.is_constant()).count();
         let leaf_bonus = if callee.linked.body.calls.is_empty() { LEAF_BONUS } else { 0 };
-        let bonus = if allowance == COLD_SIZE { 0 } else { leaf_bonus + constants * CONSTANT_BONUS };
+        let bonus = if allowance < USUAL_SIZE { 0 } else { leaf_bonus + constants * CONSTANT_BONUS };
         let is_always = callee.linked.body.inlining == Inlining::Always;
         let is_affordable = size <= allowance + args.len() + bonus
             && (self.size + size <= self.size_budget || size <= COLD_SIZE + args.len());
@@ -216,7 +235,6 @@ impl<'a> Inliner<'a> {
         }
         let mut args: Values = graph.operands(call)[1..].into();
         for (arg, param) in args.iter_mut().zip(body.signature.params()) {
-            *arg = graph.resolve(*arg);
             if let Some(layout) = struct_slot(param) {
                 let slot = graph.tables.slots.push(layout);
                 let (copy, size) = (
@@ -227,9 +245,10 @@ impl<'a> Inliner<'a> {
                 *arg = copy;
             }
         }
+        // The call's results become the parameters, so their uses need no change.
         for result in graph.tables.results(call) {
-            let param = graph.add_param(continuation, graph.ty(result));
-            graph.replace(result, param);
+            *graph.node_mut(result) = Node::new(Opcode::Param, Some(graph.ty(result)), &[]);
+            graph.blocks[continuation].params.push(result);
         }
         let source_file = body.source_file.clone();
         graph.inlined.push(InlinedCall {
@@ -259,7 +278,7 @@ fn call_if_replaced(
     graph.blocks[block].edges.extend([unchanged, replaced].map(|target| Link::new(target, Values::new())));
     (graph.blocks[replaced].is_cold, graph.blocks[returned].is_cold) = (true, true);
 
-    // The call's own results are about to stand for the continuation's parameters, so it gets new ones.
+    // The call's own results are about to become the continuation's parameters, so it gets new ones.
     let copy = graph.append(replaced, *graph.node(call), origin);
     for result in graph.tables.results(call).skip(1) {
         graph.add_node(*graph.node(result), origin);

@@ -1,5 +1,6 @@
 //! The optimising tier's passes over the IR. Each is one file, and `pipeline` lists them in order.
 
+mod add_preheaders;
 mod clone;
 mod enter_loop;
 mod estimate_frequencies;
@@ -18,6 +19,7 @@ mod remove_dead_stores;
 mod rotate_loops;
 mod rules;
 mod simplify;
+mod slots;
 mod specialize;
 mod split_conditions;
 mod thread_jumps;

@@ -1,8 +1,9 @@
 //! Moves pure instructions to where they run least often: out of loops, and down to their only user's block.
 
-use super::graph::{Graph, Link, Shape};
-use crate::entity::EntityVec;
-use crate::ir::{Block, Effect, Format, Node, Opcode, Value};
+use super::graph::{Graph, Shape};
+use crate::entity::Entity;
+use crate::ir::{Block, Effect, Format, Function, Node, Opcode, Value};
+use crate::sort::sort_by_word;
 
 /// How many loops one instruction may leave.
 const MAX_HOISTS: usize = 4;
@@ -12,42 +13,22 @@ const MAX_DELAY: usize = 32;
 const WORTHWHILE_SHARE: f32 = 0.7;
 
 pub(super) fn move_code(graph: &mut Graph) {
-    add_preheaders(graph);
     let shape = Shape::of(graph);
-    if shape.has_loops {
-        hoist(graph, &shape);
+    let in_loops =
+        shape.blocks().iter().copied().filter(|&block| shape.order.innermost_loop(block).is_some());
+    if !shape.headers.is_empty() {
+        hoist(graph, &shape, in_loops.clone());
     }
     if shape.blocks().len() > 1 {
         sink(graph, &shape);
     }
-    if shape.has_loops {
+    if !shape.headers.is_empty() {
         graph.note_passed_values();
-        let in_loops = shape.blocks().iter().filter(|&&block| shape.order.innermost_loop(block).is_some());
-        in_loops.for_each(|&block| delay_steps(graph, block));
+        in_loops.for_each(|block| delay_steps(graph, block));
     }
 }
 
-/// Gives a loop that has one way in a block on that edge, for what is hoisted.
-fn add_preheaders(graph: &mut Graph) {
-    let shape = Shape::of(graph);
-    for &header in shape.blocks().iter().filter(|&&block| shape.order.is_loop_header(block)) {
-        let mut entries =
-            shape.predecessors.of(header).iter().filter(|edge| !shape.order.is_in_loop(edge.from, header));
-        if let (Some(&entry), None) = (entries.next(), entries.next())
-            && graph.blocks[entry.from].edges.len() > 1
-            && graph.node(graph.blocks[header].insts[0]).opcode != Opcode::LandingPad
-        {
-            let (preheader, frequency) = (graph.add_block(), graph.link(entry).frequency);
-            let link = std::mem::replace(
-                graph.link_mut(entry),
-                Link { frequency, ..Link::new(preheader, Default::default()) },
-            );
-            graph.blocks[preheader].frequency = frequency;
-            graph.append_jump(preheader, link);
-        }
-    }
-}
-
+#[inline]
 fn is_movable(node: &Node) -> bool {
     node.effect() == Effect::Pure && node.opcode.format() != Format::Overflow
 }
@@ -57,20 +38,22 @@ fn is_free_beside_user(node: &Node) -> bool {
     matches!(node.opcode, Opcode::ICmp | Opcode::FCmp)
 }
 
-fn hoist(graph: &mut Graph, shape: &Shape) {
+fn hoist(graph: &mut Graph, shape: &Shape, in_loops: impl Iterator<Item = Block>) {
     let (dominators, mut homes) = (shape.dominators(), graph.homes());
-    for &block in shape.blocks().iter().filter(|&&block| shape.order.innermost_loop(block).is_some()) {
-        let mut insts = std::mem::take(&mut graph.blocks[block].insts);
-        insts.retain(|&mut inst| {
-            if !is_movable(graph.node(inst)) || is_free_beside_user(graph.node(inst)) {
+    let above = |&block: &Block| Some(dominators.parent(shape.order.innermost_loop(block)?));
+    for block in in_loops {
+        let Some(nearest) = above(&block) else { continue };
+        graph.retain_insts(block, |graph, inst| {
+            let node = graph.node(inst);
+            let has_operands = |&place: &Block| {
+                let home = |arg: &Value| homes.get(arg.index()).copied().unwrap_or(Function::ENTRY);
+                node.args.iter().all(|arg| dominators.dominates(home(arg), place))
+            };
+            if !has_operands(&nearest) || !is_movable(node) || is_free_beside_user(node) {
                 return true;
             }
-            let above = |&block: &Block| Some(dominators.parent(shape.order.innermost_loop(block)?));
-            let has_operands = |&place: &Block| {
-                graph.operands(inst).iter().all(|&operand| dominators.dominates(homes[operand], place))
-            };
             let places =
-                std::iter::successors(above(&block), above).take(MAX_HOISTS).take_while(has_operands);
+                std::iter::successors(Some(nearest), above).take(MAX_HOISTS).take_while(has_operands);
             let frequency = |block: Block| graph.blocks[block].frequency;
             let best = places.min_by(|&a, &b| frequency(a).total_cmp(&frequency(b)));
             let Some(place) = best.filter(|&place| frequency(place) < WORTHWHILE_SHARE * frequency(block))
@@ -82,46 +65,59 @@ fn hoist(graph: &mut Graph, shape: &Shape) {
             homes[inst] = place;
             false
         });
-        graph.blocks[block].insts = insts;
     }
 }
 
-/// The blocks that use a value.
-#[derive(Clone, Copy, PartialEq)]
-enum Users {
-    None,
-    One(Block),
-    Several,
+/// By value, the one block that uses it, or else one of two marks. One more entry takes the notes for empty
+/// operand slots, which saves a branch for each.
+struct Users(Vec<Block>);
+
+impl Users {
+    const NONE: Block = Block(u32::MAX);
+    const SEVERAL: Block = Block(u32::MAX - 1);
+
+    #[inline]
+    fn note(&mut self, values: &[Value], block: Block) {
+        let spare = self.0.len() - 1;
+        for value in values {
+            let user = &mut self.0[value.index().min(spare)];
+            *user = if (*user == Self::NONE) | (*user == block) { block } else { Self::SEVERAL };
+        }
+    }
+
+    #[inline]
+    fn only(&self, value: Value) -> Option<Block> {
+        Some(self.0[value.index()]).filter(|&user| user < Self::SEVERAL)
+    }
 }
 
 fn sink(graph: &mut Graph, shape: &Shape) {
-    let mut users = graph.per_value(Users::None);
-    let note = |users: &mut EntityVec<Value, Users>, value: Value, block| {
-        let is_first = [Users::None, Users::One(block)].contains(&users[value]);
-        users[value] = if is_first { Users::One(block) } else { Users::Several };
-    };
-    // By block, the instructions that sink into it, the last first.
-    let mut arrivals: EntityVec<Block, Vec<Value>> = graph.per_block(Vec::new());
+    let mut users = Users(vec![Users::NONE; graph.value_count() + 1]);
+    // The instructions that sink, the last first, each with where it goes.
+    let mut sunk: Vec<(Block, Value)> = Vec::new();
     for &block in shape.blocks().iter().rev() {
-        let args = graph.blocks[block].edges.iter().flat_map(|link| &link.args);
-        args.for_each(|&arg| note(&mut users, arg, block));
-        let mut insts = std::mem::take(&mut graph.blocks[block].insts);
-        for inst in insts.iter_mut().rev() {
-            let place = match users[*inst] {
-                Users::One(user) if user != block && should_sink(graph, shape, *inst, block, user) => user,
-                _ => block,
-            };
-            graph.operands(*inst).iter().for_each(|&operand| note(&mut users, operand, place));
-            if place != block {
-                arrivals[place].push(std::mem::replace(inst, Value::NONE));
+        let (contents, earlier) = (&graph.blocks[block], sunk.len());
+        contents.edges.iter().for_each(|link| users.note(&link.args, block));
+        for &inst in contents.insts.iter().rev() {
+            let user = users.only(inst).unwrap_or(block);
+            let sinks = user != block && should_sink(graph, shape, inst, block, user);
+            users.note(&graph.node(inst).args, if sinks { user } else { block });
+            if sinks {
+                sunk.push((user, inst));
+            } else if let Some(span) = graph.tables.pooled_operands(inst) {
+                users.note(span.of(&graph.tables.value_pool), block);
             }
         }
-        insts.retain(|inst| *inst != Value::NONE);
-        graph.blocks[block].insts = insts;
+        if sunk.len() > earlier {
+            let mut leaving = sunk[earlier..].iter().rev().peekable();
+            graph.retain_insts(block, |_, inst| leaving.next_if(|&&(_, next)| next == inst).is_none());
+        }
     }
-    for block in graph.blocks.keys().filter(|&block| !arrivals[block].is_empty()) {
+    sort_by_word(&mut sunk, |&(block, _)| block.0.into());
+    for arrivals in sunk.chunk_by(|a, b| a.0 == b.0) {
+        let block = arrivals[0].0;
         let start = usize::from(graph.node(graph.blocks[block].insts[0]).opcode == Opcode::LandingPad);
-        graph.blocks[block].insts.insert_many(start, arrivals[block].iter().rev().copied());
+        graph.blocks[block].insts.insert_many(start, arrivals.iter().rev().map(|&(_, inst)| inst));
     }
 }
 

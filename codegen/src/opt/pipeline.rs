@@ -31,6 +31,7 @@ const SHAPING: &[Pass] = &[
     FormSelects,
     MergeBlocks,
     Simplify,
+    AddPreheaders,
     SplitConditions,
     RemoveDeadStores,
     RemoveDeadCode,
@@ -161,6 +162,7 @@ impl Optimizer<'_> {
             FoldLabelTables => super::fold_label_tables::fold_label_tables(graph, self.library),
             RotateLoops => super::rotate_loops::rotate_loops(graph),
             FormSelects => super::form_selects::form_selects(graph),
+            AddPreheaders => super::add_preheaders::add_preheaders(graph),
             SplitConditions => super::split_conditions::split_conditions(graph),
             RemoveDeadStores => super::remove_dead_stores::remove_dead_stores(graph),
             RemoveDeadCode => super::remove_dead_code::remove_dead_code(graph),
@@ -193,19 +195,25 @@ impl Optimizer<'_> {
 }
 
 fn load(function: &Linked, request: Request) -> Graph {
-    let source = &*function.body;
-    let signature =
-        request.loop_entry.map_or_else(|| source.signature().clone(), |entry| entry.signature(source));
-    let mut graph = Graph::new(source, signature);
-    let params = graph.blocks[Function::ENTRY].params.clone();
-    let mut cloner = Cloner::new(&mut graph, function, None);
+    let mut graph;
     match request.loop_entry {
-        Some(entry) => entry.copy(source, &mut cloner),
-        None => cloner.copy_from_entry(Function::ENTRY, &params),
-    }
-    for &(header, frequency) in request.loop_frequencies {
-        if let Some(copy) = cloner.copy_of(header) {
-            cloner.graph.blocks[copy].measured = Some(frequency);
+        Some(entry) => {
+            graph = Graph::new(&function.body, entry.signature(&function.body));
+            let mut cloner = Cloner::new(&mut graph, function, None);
+            entry.copy(&function.body, &mut cloner);
+            for &(header, frequency) in request.loop_frequencies {
+                if let Some(copy) = cloner.copy_of(header) {
+                    cloner.graph.blocks[copy].measured = Some(frequency);
+                }
+            }
+        }
+        None => {
+            graph = Graph::load(function);
+            for &(header, frequency) in request.loop_frequencies {
+                if let Some(block) = graph.blocks.get_mut(header.index()) {
+                    block.measured = Some(frequency);
+                }
+            }
         }
     }
     graph

@@ -6,9 +6,8 @@
 use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Reacher, Shape};
-use super::memory::is_plain_access;
-use crate::entity::EntityVec;
-use crate::ir::{Block, Node, Opcode, Slot, SlotData, SlotKind, Type, Value};
+use super::slots::{SlotAccess, SlotUses, slot_access};
+use crate::ir::{Block, Node, Opcode, Slot, Type, Value};
 use crate::sort::sort_by_word;
 
 pub(super) fn promote_slots(graph: &mut Graph) {
@@ -25,7 +24,8 @@ pub(super) fn promote_slots(graph: &mut Graph) {
     for &block in shape.blocks() {
         for inst in std::mem::take(&mut graph.blocks[block].insts) {
             let node = *graph.node(inst);
-            let field = access(graph, &node).and_then(|(slot, offset, _)| fields.get(&(slot, offset)));
+            let field =
+                slot_access(&graph.tables, &node).and_then(|(slot, offset, _)| fields.get(&(slot, offset)));
             match field {
                 None => graph.blocks[block].insts.push(inst),
                 Some(&(variable, ty)) if node.opcode == Opcode::Store => {
@@ -41,6 +41,7 @@ pub(super) fn promote_slots(graph: &mut Graph) {
         }
     }
     reacher.finish(graph);
+    graph.may_simplify = true;
     graph.apply_replacements();
 }
 
@@ -51,44 +52,11 @@ fn as_type(graph: &mut Graph, block: Block, access: Value, value: Value, ty: Typ
     graph.append(block, Node::new(Opcode::Bitcast, Some(ty), &[value]), graph.origin(access))
 }
 
-/// The slot, offset and type of a plain access that lies within a slot.
-#[inline]
-fn access(graph: &Graph, node: &Node) -> Option<(Slot, u32, Type)> {
-    let address = Some(node).filter(|node| is_plain_access(node))?.address();
-    let slot = slot_of(graph, address.base).filter(|_| address.index.is_none())?;
-    let (offset, ty) =
-        (u32::try_from(address.offset).ok()?, node.ty.unwrap_or_else(|| graph.ty(node.args[0])));
-    let SlotData { size, kind, .. } = graph.tables.slots[slot];
-    // A root slot keeps an object alive until it is overwritten, and a value only until its last use.
-    (offset + ty.bytes() <= size && kind != SlotKind::Roots).then_some((slot, offset, ty))
-}
-
-#[inline]
-fn slot_of(graph: &Graph, value: Value) -> Option<Slot> {
-    let node = graph.node(value);
-    (node.opcode == Opcode::SlotAddress).then_some(Slot(node.immediate))
-}
-
 /// The variable and the type for each field of each slot that qualifies.
 fn find_fields(graph: &Graph) -> FxHashMap<(Slot, u32), (u32, Type)> {
-    let mut escapes = EntityVec::<Slot, bool>::filled(graph.tables.slots.len(), false);
-    let mut accesses = Vec::new();
-    for block in graph.blocks.iter() {
-        let mut escape = |values: &[Value]| {
-            values.iter().filter_map(|&value| slot_of(graph, value)).for_each(|slot| escapes[slot] = true);
-        };
-        for &inst in &block.insts {
-            let node = graph.node(inst);
-            match access(graph, node) {
-                Some(field) => {
-                    accesses.push(field);
-                    escape(&node.args[..usize::from(node.opcode == Opcode::Store)]);
-                }
-                None => escape(graph.operands(inst)),
-            }
-        }
-        block.edges.iter().for_each(|link| escape(&link.args));
-    }
+    let insts = graph.blocks.iter().flat_map(|block| &block.insts);
+    let args = graph.blocks.iter().flat_map(|block| &block.edges).flat_map(|link| &link.args);
+    let SlotUses { escapes, mut accesses } = SlotUses::new(&graph.tables, insts, args);
     accesses.retain(|&(slot, ..)| !escapes[slot]);
     // A float comes first among the accesses to its field, since the others are mostly copies.
     sort_by_word(&mut accesses, |&(_, offset, ty)| {
@@ -97,7 +65,7 @@ fn find_fields(graph: &Graph) -> FxHashMap<(Slot, u32), (u32, Type)> {
     sort_by_word(&mut accesses, |&(slot, ..)| slot.0.into());
     accesses.dedup();
 
-    let is_compatible = |pair: &[(Slot, u32, Type)]| {
+    let is_compatible = |pair: &[SlotAccess]| {
         let ((_, start, ty), (_, next, other)) = (pair[0], pair[1]);
         start + ty.bytes() <= next
             || (start == next && ty.is_float() && other.is_int() && ty.bytes() == other.bytes())

@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::memory::{Extent, is_plain_access};
-use crate::ir::{Effect, Opcode};
+use crate::ir::{Effect, Opcode, Value};
 
 /// How many later stores are remembered at once.
 const MAX_LATER_STORES: usize = 16;
@@ -10,6 +10,10 @@ const MAX_LATER_STORES: usize = 16;
 pub(super) fn remove_dead_stores(graph: &mut Graph) {
     let mut later: Vec<Extent> = Vec::new();
     for block in graph.blocks.keys() {
+        let is_store = |&inst: &Value| usize::from(graph.node(inst).opcode == Opcode::Store);
+        if graph.body(block).iter().map(is_store).sum::<usize>() < 2 {
+            continue;
+        }
         later.clear();
         let mut dead = Vec::new();
         for &inst in graph.body(block).iter().rev() {
@@ -31,7 +35,7 @@ pub(super) fn remove_dead_stores(graph: &mut Graph) {
             }
         }
         if !dead.is_empty() {
-            graph.blocks[block].insts.retain(|&mut inst| dead.pop_if(|&mut next| next == inst).is_none());
+            graph.retain_insts(block, |_, inst| dead.pop_if(|&mut next| next == inst).is_none());
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A table maps each pure node to its latest instance, which serves if its block dominates the current one.
 //! In preorder an entry that fails that test can never serve again, so nothing is ever taken out. What a
-//! branch or a check proves goes into the same table. The contents of memory are a short list that flows
+//! branch or a check proves about a value is kept likewise. The contents of memory are a short list that flows
 //! along edges, and is empty at a loop's header.
 
 use rustc_hash::FxHashMap;
@@ -13,13 +13,13 @@ use super::rules::{self, Rewritten};
 use super::{Library, Referent};
 use crate::analysis::{Dominators, Incoming};
 use crate::entity::{Entity, EntityVec, Span};
-use crate::ir::{Block, Constant, Effect, Format, IntCondition, Node, Opcode, Type, Value};
+use crate::ir::{Block, Constant, Effect, Format, IntCondition, Node, NodeKey, Opcode, Type, Value};
 
 /// How many places in memory are remembered at once.
 const MAX_KNOWN_PLACES: usize = 16;
 
 pub(super) fn simplify(graph: &mut Graph, library: &mut dyn Library) {
-    if graph.simplified_at == Some(graph.revision()) {
+    if !std::mem::take(&mut graph.may_simplify) {
         return;
     }
     let shape = Shape::of(graph);
@@ -30,8 +30,7 @@ pub(super) fn simplify(graph: &mut Graph, library: &mut dyn Library) {
         dominators,
         library,
         instances: FxHashMap::with_capacity_and_hasher(graph.value_count() / 3, Default::default()),
-        truths: graph.per_value(None),
-        numbers: FxHashMap::default(),
+        proofs: graph.per_value(Proof::default()),
         booleans: [0, 1].map(|bit| graph.number(Type::I8, bit)),
         memory: Vec::with_capacity(MAX_KNOWN_PLACES),
         memory_pool: Vec::with_capacity(4 * shape.blocks().len()),
@@ -40,8 +39,16 @@ pub(super) fn simplify(graph: &mut Graph, library: &mut dyn Library) {
         graph,
     };
     dominators.preorder(shape.blocks()).into_iter().for_each(|block| pass.visit(block));
-    graph.apply_replacements();
-    graph.simplified_at = Some(graph.revision());
+    graph.forget_replacements();
+}
+
+/// What a test has shown about a value. Each part holds from its block on.
+#[derive(Clone, Copy, Default)]
+struct Proof {
+    /// Whether it is other than zero.
+    truth: Option<(bool, Block)>,
+    /// The number that it is equal to.
+    number: Option<(Value, Block)>,
 }
 
 struct Simplifier<'a> {
@@ -49,11 +56,9 @@ struct Simplifier<'a> {
     shape: &'a Shape,
     dominators: &'a Dominators,
     library: &'a mut dyn Library,
-    instances: FxHashMap<Node, (Value, Block)>,
-    /// Whether a value is other than zero, from a block on.
-    truths: EntityVec<Value, Option<(bool, Block)>>,
-    /// The number that a value has been found equal to, from a block on.
-    numbers: FxHashMap<Value, (Value, Block)>,
+    /// A comparison shares its entry with its inverse.
+    instances: FxHashMap<NodeKey, (Value, Block)>,
+    proofs: EntityVec<Value, Proof>,
     booleans: [Value; 2],
     memory: Vec<(Extent, Value)>,
     memory_pool: Vec<(Extent, Value)>,
@@ -65,9 +70,8 @@ impl Simplifier<'_> {
     fn visit(&mut self, block: Block) {
         self.block = block;
         self.enter();
-        let mut insts = std::mem::take(&mut self.graph.blocks[block].insts);
-        insts.retain(|inst| self.keep(*inst));
-        self.graph.blocks[block].insts = insts;
+        self.simplify_insts();
+        self.graph.update_edge_args(block);
 
         let terminator = self.graph.terminator(block);
         if matches!(self.graph.node(terminator).opcode.format(), Format::Branch | Format::Switch)
@@ -83,6 +87,17 @@ impl Simplifier<'_> {
         if !self.graph.blocks[block].edges.is_empty() {
             self.memory_after[block] = Some(Span::append(&mut self.memory_pool, self.memory.iter().copied()));
         }
+    }
+
+    fn simplify_insts(&mut self) {
+        let (mut insts, mut kept) = (std::mem::take(&mut self.graph.blocks[self.block].insts), 0);
+        let list = &mut insts[..];
+        for index in 0..list.len() {
+            list[kept] = list[index];
+            kept += usize::from(self.keep(list[kept]));
+        }
+        insts.truncate(kept);
+        self.graph.blocks[self.block].insts = insts;
     }
 
     fn enter(&mut self) {
@@ -111,46 +126,39 @@ impl Simplifier<'_> {
 
     /// Notes that from here on a condition is, or is not, other than zero.
     fn learn(&mut self, condition: Value, holds: bool) {
-        if let Some(truth) = self.truths.get_mut(condition.index()) {
-            *truth = Some((holds, self.block));
+        if let Some(proof) = self.proofs.get_mut(condition.index()) {
+            proof.truth = Some((holds, self.block));
         }
         if let node @ &Node { opcode: Opcode::ICmp, args: [value, number, _], .. } =
             self.graph.node(condition)
             && node.int_condition() == if holds { IntCondition::Eq } else { IntCondition::Ne }
             && self.graph.bits(number).is_some()
+            && let Some(proof) = self.proofs.get_mut(value.index())
         {
-            self.numbers.insert(value, (number, self.block));
-        }
-        // The comparison itself is in the table already, and leads to its truth.
-        if let Some(inverse) = rules::inverse(self.graph.node(condition)) {
-            self.instances.insert(inverse, (self.booleans[usize::from(!holds)], self.block));
+            proof.number = Some((number, self.block));
         }
     }
 
     /// Simplifies an instruction, and says whether it is still needed.
     #[inline]
     fn keep(&mut self, inst: Value) -> bool {
-        self.graph.map_operands(inst, Graph::resolve);
+        self.graph.update_operands(inst);
+        self.use_proofs(inst);
         let mut node = *self.graph.node(inst);
-        match node.opcode {
-            Opcode::Branch | Opcode::Select | Opcode::TrapIf => node.args[0] = self.condition(node.args[0]),
-            Opcode::Switch => node.args[0] = self.proven(node.args[0]),
-            Opcode::ICmp => self.use_proofs(&mut node),
-            _ => {}
+        match rules::rewrite(self.graph, &node) {
+            Some(Rewritten::Value(value)) => return self.replaced(inst, value),
+            Some(Rewritten::Node(simpler)) => (node, *self.graph.node_mut(inst)) = (simpler, simpler),
+            None => {}
         }
-        let node = match rules::rewrite(self.graph, node) {
-            Rewritten::Value(value) => return self.replaced(inst, value),
-            Rewritten::Node(node) => node,
-        };
-        *self.graph.node_mut(inst) = node;
         match node.opcode.format() {
             _ if changes_unknown_memory(&node) => self.memory.clear(),
             Format::Load | Format::Store if is_plain_access(&node) => return self.keep_access(inst, &node),
             Format::TrapIf if self.graph.bits(node.args[0]) == Some(0) => return false,
             Format::TrapIf => self.learn(node.args[0], false),
             Format::Overflow => return self.keep_overflow(inst, &node),
+            Format::IntCompare | Format::FloatCompare => return self.keep_comparison(inst, &node),
             format if format == Format::Division || node.effect() == Effect::Pure => {
-                let (known, home) = self.instances.entry(node).or_insert((inst, self.block));
+                let (known, home) = self.instances.entry(node.key()).or_insert((inst, self.block));
                 if *known != inst && self.dominators.dominates(*home, self.block) {
                     let known = *known;
                     return self.replaced(inst, known);
@@ -162,6 +170,20 @@ impl Simplifier<'_> {
         true
     }
 
+    fn keep_comparison(&mut self, inst: Value, node: &Node) -> bool {
+        let key = rules::inverse(node).map_or(node.key(), |inverse| inverse.key().min(node.key()));
+        let entry = self.instances.entry(key).or_insert((inst, self.block));
+        let (known, home) = *entry;
+        if known == inst || !self.dominators.dominates(home, self.block) {
+            *entry = (inst, self.block);
+            return true;
+        }
+        if self.graph.node(known) == node {
+            return self.replaced(inst, known);
+        }
+        self.truth(known).is_none_or(|holds| self.replaced(inst, self.booleans[usize::from(!holds)]))
+    }
+
     fn replaced(&mut self, inst: Value, value: Value) -> bool {
         self.graph.replace(inst, value);
         false
@@ -169,36 +191,54 @@ impl Simplifier<'_> {
 
     /// The number that a value is known to be here, or else the value.
     fn proven(&self, value: Value) -> Value {
-        let known =
-            self.numbers.get(&value).filter(|&&(_, from)| self.dominators.dominates(from, self.block));
-        known.map_or(value, |&(number, _)| number)
+        let known = self.proofs.get(value.index()).and_then(|proof| proof.number);
+        known
+            .filter(|&(_, from)| self.dominators.dominates(from, self.block))
+            .map_or(value, |(number, _)| number)
     }
 
-    /// Lets a comparison with a number fold, if an earlier test has decided it.
-    fn use_proofs(&mut self, comparison: &mut Node) {
-        let [value, number, _] = comparison.args;
-        let Some(bits) = self.graph.bits(number) else { return };
-        comparison.args[0] = self.proven(value);
-        if bits == 0 && matches!(comparison.int_condition(), IntCondition::Eq | IntCondition::Ne) {
-            let condition = self.condition(value);
-            if let Some(truth) = self.graph.bits(condition) {
-                comparison.args[0] = self.graph.number(self.graph.ty(value), truth);
-            }
+    /// Whether a value is other than zero, if that is known here.
+    #[inline]
+    fn truth(&self, value: Value) -> Option<bool> {
+        let (holds, from) = self.proofs.get(value.index())?.truth?;
+        self.dominators.dominates(from, self.block).then_some(holds)
+    }
+
+    /// Lets a test fold, if an earlier one has decided it.
+    #[inline]
+    fn use_proofs(&mut self, inst: Value) {
+        let node = self.graph.node(inst);
+        let tested = node.args[0];
+        let simpler = match node.opcode {
+            Opcode::Branch | Opcode::Select | Opcode::TrapIf => self.condition(tested),
+            Opcode::Switch => self.proven(tested),
+            Opcode::ICmp => self.compared(tested, node.int_condition(), node.args[1]),
+            _ => return,
+        };
+        if simpler != tested {
+            self.graph.node_mut(inst).args[0] = simpler;
         }
     }
 
+    /// A number that compares with `other` as `value` does, if one is known, or else the value.
+    fn compared(&mut self, value: Value, relation: IntCondition, other: Value) -> Value {
+        let Some(bits) = self.graph.bits(other) else { return value };
+        if bits == 0
+            && matches!(relation, IntCondition::Eq | IntCondition::Ne)
+            && let Some(truth) = self.graph.bits(self.condition(value))
+        {
+            return self.graph.number(self.graph.ty(value), truth);
+        }
+        self.proven(value)
+    }
+
     /// The simplest value that is zero exactly when `value` is.
-    fn condition(&mut self, mut value: Value) -> Value {
+    fn condition(&self, mut value: Value) -> Value {
         if let Node { opcode: Opcode::ZExt | Opcode::SExt, args: [narrow, ..], .. } = *self.graph.node(value)
         {
             value = narrow;
         }
-        match self.truths.get(value.index()) {
-            Some(&Some((holds, from))) if self.dominators.dominates(from, self.block) => {
-                self.booleans[usize::from(holds)]
-            }
-            _ => value,
-        }
+        self.truth(value).map_or(value, |holds| self.booleans[usize::from(holds)])
     }
 
     fn keep_overflow(&mut self, inst: Value, node: &Node) -> bool {

@@ -2,15 +2,20 @@
 
 use smallvec::smallvec;
 
-use super::graph::{Graph, Link, Values};
+use super::graph::{BasicBlock, Graph, Link, Values};
 use crate::ir::{Block, Node, Opcode, Value};
 
 /// How deep a condition may nest and still be split.
 const MAX_DEPTH: usize = 3;
 
 pub(super) fn split_conditions(graph: &mut Graph) {
+    let is_compound = |block: &BasicBlock| {
+        let last =
+            block.insts.last().map(|&last| graph.node(last)).filter(|last| last.opcode == Opcode::Branch);
+        last.is_some_and(|branch| matches!(graph.node(branch.args[0]).opcode, Opcode::And | Opcode::Or))
+    };
     let mut waiting: Vec<_> =
-        graph.blocks.keys().filter(|&block| !graph.blocks[block].insts.is_empty()).collect();
+        graph.blocks.keys().filter(|&block| is_compound(&graph.blocks[block])).collect();
     while let Some(block) = waiting.pop() {
         if let Some(second) = try_split(graph, block) {
             waiting.extend([block, second]);

@@ -43,6 +43,7 @@ pub(super) fn thread_jumps(graph: &mut Graph) {
             graph.link_mut(incoming).target = copy;
         }
     }
+    drop(shape);
     graph.merge_definitions(&definitions);
 }
 

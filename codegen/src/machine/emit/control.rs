@@ -87,7 +87,7 @@ impl<T: Target> Emitter<'_, T> {
         match SharedOp::of(inst) {
             None => self.emit_branch(inst, first, next),
             Some(SharedOp::Jump) => self.take_edge(first, next),
-            Some(SharedOp::Switch) => self.emit_switch(block, inst),
+            Some(SharedOp::Switch) => self.emit_switch(block, inst, next),
             Some(SharedOp::CheckPoint) => self.emit_check_point(inst, first, next),
             Some(SharedOp::Call) => self.emit_final_call(block, inst, next),
             Some(SharedOp::Trap) => {
@@ -163,6 +163,12 @@ impl<T: Target> Emitter<'_, T> {
     #[inline]
     fn destination(&self, edge: &MachineEdge) -> u32 {
         self.buffers.layout.destinations[edge.target as usize]
+    }
+
+    /// Whether an edge is taken by running on into the block `next`.
+    pub(super) fn falls_through(&self, edge: u32, next: u32) -> bool {
+        let edge = &self.function.edges[edge as usize];
+        edge.moves.is_empty() && self.destination(edge) == next
     }
 
     /// Makes an edge's moves here, and goes to its target.

@@ -4,7 +4,7 @@
 //! blocks into chains along the hottest edges first, so that those fall through (Pettis and Hansen, 1990).
 
 use crate::machine::{MachineEdge, MachineFunction, SharedOp};
-use crate::sort::{descending, sort_by_word};
+use crate::sort::Ranking;
 
 const NONE: u32 = u32::MAX;
 /// Falling through saves a whole instruction on an unconditional edge, and only a taken branch on another.
@@ -22,6 +22,22 @@ pub(super) struct Layout {
     pub destinations: Vec<u32>,
     /// By block, whether it is the top of a hot loop.
     pub is_aligned: Vec<bool>,
+    /// The ends of the edges that could fall through, and their indices by what that would save.
+    links: Vec<(u32, u32)>,
+    savings: Ranking,
+    /// By block.
+    chains: Vec<Chained>,
+}
+
+/// A block's place in its chain.
+#[derive(Clone, Copy)]
+struct Chained {
+    next: u32,
+    previous: u32,
+    /// For the block at either end, the one at the other.
+    other_end: u32,
+    /// Its index among the emitted blocks, once it has one.
+    position: u32,
 }
 
 impl Layout {
@@ -68,10 +84,12 @@ impl Layout {
         self.destinations[block as usize] == block
     }
 
-    /// The edges that could fall through, each with what that would save.
-    fn links(&self, function: &MachineFunction) -> Vec<(f32, u32, u32)> {
-        let mut links = Vec::new();
-        for (from, block) in (0..).zip(&function.blocks).filter(|&(from, _)| self.is_emitted(from)) {
+    fn find_links(&mut self, function: &MachineFunction) {
+        self.links.clear();
+        for (from, block) in (0..).zip(&function.blocks) {
+            if !self.is_emitted(from) {
+                continue;
+            }
             let last = &function.insts[block.insts.end as usize - 1];
             // Neither a switch nor an unwind edge falls through.
             let count = if last.is(SharedOp::Switch) {
@@ -87,51 +105,61 @@ impl Layout {
                     _ => 1.0,
                 };
                 if block.is_cold == function.blocks[to as usize].is_cold {
-                    links.push((edge.frequency * factor, from, to));
+                    self.savings.add(self.links.len() as u32, edge.frequency * factor);
+                    self.links.push((from, to));
                 }
             }
         }
-        links
     }
 
     fn chain(&mut self, function: &MachineFunction) {
-        let count = function.blocks.len();
-        let mut links = self.links(function);
-        sort_by_word(&mut links, |link| descending(link.0));
-        let (mut next, mut previous) = (vec![NONE; count], vec![NONE; count]);
-        // For the block at either end of a chain, the one at its other end.
-        let mut other_end: Vec<u32> = (0..count as u32).collect();
-        for (_, from, to) in links {
-            let (first, last) = (other_end[from as usize], other_end[to as usize]);
-            if next[from as usize] == NONE && previous[to as usize] == NONE && first != to {
-                (next[from as usize], previous[to as usize]) = (to, from);
-                (other_end[first as usize], other_end[last as usize]) = (last, first);
+        self.find_links(function);
+        let alone = |block| Chained { next: NONE, previous: NONE, other_end: block, position: NONE };
+        self.chains.clear();
+        self.chains.extend((0..function.blocks.len() as u32).map(alone));
+        let chains = &mut self.chains[..];
+        for link in self.savings.drain() {
+            let (from, to) = self.links[link as usize];
+            let (tail, head) = (chains[from as usize], chains[to as usize]);
+            let (first, last) = (tail.other_end, head.other_end);
+            if tail.next == NONE && head.previous == NONE && first != to {
+                (chains[from as usize].next, chains[to as usize].previous) = (to, from);
+                (chains[first as usize].other_end, chains[last as usize].other_end) = (last, first);
             }
         }
         // Each chain goes where its earliest block was, which keeps loops together.
-        let mut is_placed = vec![false; count];
-        let follow = |links: &[u32], block: &u32| Some(links[*block as usize]).filter(|&other| other != NONE);
         for takes_cold in [false, true] {
             for (index, block) in (0..).zip(&function.blocks) {
-                if block.is_cold == takes_cold && self.is_emitted(index) && !is_placed[index as usize] {
-                    let first = std::iter::successors(Some(index), |block| follow(&previous, block)).last();
-                    for member in std::iter::successors(first, |block| follow(&next, block)) {
-                        is_placed[member as usize] = true;
-                        self.blocks.push(member);
-                    }
+                let is_due = block.is_cold == takes_cold && self.chains[index as usize].position == NONE;
+                if is_due && self.is_emitted(index) {
+                    self.place_chain(index);
                 }
             }
+        }
+    }
+
+    fn place_chain(&mut self, mut member: u32) {
+        while self.chains[member as usize].previous != NONE {
+            member = self.chains[member as usize].previous;
+        }
+        while let Some(chained) = self.chains.get_mut(member as usize) {
+            chained.position = self.blocks.len() as u32;
+            self.blocks.push(member);
+            member = chained.next;
         }
     }
 
     fn align_hot_loops(&mut self, function: &MachineFunction) {
-        let mut is_placed = vec![false; function.blocks.len()];
-        for &index in &self.blocks {
-            is_placed[index as usize] = true;
-            for edge in function.blocks[index as usize].edges.of(&function.edges) {
+        for (position, &index) in (0..).zip(&self.blocks) {
+            let block = &function.blocks[index as usize];
+            if block.frequency < ALIGNED_FREQUENCY {
+                continue;
+            }
+            for edge in block.edges.of(&function.edges) {
                 let target = self.destinations[edge.target as usize] as usize;
                 let needed = ALIGNED_FREQUENCY.max(function.blocks[target].frequency / 2.0);
-                self.is_aligned[target] |= is_placed[target] && edge.frequency >= needed;
+                self.is_aligned[target] |=
+                    self.chains[target].position <= position && edge.frequency >= needed;
             }
         }
     }

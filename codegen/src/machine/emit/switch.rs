@@ -37,7 +37,7 @@ pub(crate) struct JumpTable {
 }
 
 impl<T: Target> Emitter<'_, T> {
-    pub(super) fn emit_switch(&mut self, block: &MachineBlock, inst: &MachineInst) {
+    pub(super) fn emit_switch(&mut self, block: &MachineBlock, inst: &MachineInst, next: u32) {
         if let Some(table) = self.dispatch(block, inst) {
             return T::jump_through_table(self, &table);
         }
@@ -72,12 +72,13 @@ impl<T: Target> Emitter<'_, T> {
                     T::jump_through_table(self, &table);
                     has_ended = true;
                 } else {
-                    let next = self.asm.label();
-                    let table = self.table(inst, cases, labels, Some(next));
+                    let onward = self.asm.label();
+                    let table = self.table(inst, cases, labels, Some(onward));
                     T::jump_through_table(self, &table);
-                    self.asm.bind(next);
+                    self.asm.bind(onward);
                 }
             }
+            has_ended |= waiting.is_empty() && self.falls_through(block.edges.start, next);
             if !has_ended {
                 T::jump(self, labels[0]);
             }

@@ -172,6 +172,10 @@ fn sum_frequencies(function: &mut MachineFunction) {
 impl<'a, T: Target> Selector<'a, T> {
     fn select_blocks(&mut self) {
         let order = self.order.blocks();
+        // Room that is not used costs less than growing does.
+        self.output.insts.reserve(2 * self.source.insts.len());
+        self.output.edges.reserve(self.source.edges.len());
+        self.output.operand_pool.reserve(self.source.value_pool.len());
         self.output.blocks.resize(order.len(), MachineBlock::default());
         for (position, &block) in order.iter().enumerate().rev() {
             let start = self.output.insts.len();

@@ -23,8 +23,8 @@ impl Graph {
         output.blocks.reserve(shape.blocks().len());
         output.edges.reserve(2 * shape.blocks().len());
         output.calls.reserve(self.tables.calls.len());
-        output.value_pool.reserve(self.tables.value_pool.len());
-        output.nodes.reserve(count + count / 2);
+        output.value_pool.reserve(self.tables.value_pool.len() + count / 2 + 4);
+        output.nodes.reserve(self.value_count().min(2 * count + 8));
         let mut packer = Packer {
             graph: self,
             output,
@@ -98,9 +98,8 @@ impl Packer<'_> {
             }
             _ => {}
         }
-        for arg in node.args.iter_mut().filter(|arg| **arg != Value::NONE) {
-            *arg = self.pack_value(*arg);
-        }
+        let mut pack = |arg: Value| if arg == Value::NONE { arg } else { self.pack_value(arg) };
+        node.args = [pack(node.args[0]), pack(node.args[1]), pack(node.args[2])];
         let packed = self.output.nodes.push(node);
         self.output.insts.push(packed);
         self.values[inst] = packed;
@@ -109,7 +108,7 @@ impl Packer<'_> {
         }
 
         let origin = self.graph.origin(inst);
-        if node.opcode != Opcode::Jump {
+        if origin != self.origin && node.opcode != Opcode::Jump {
             let before = std::mem::replace(&mut self.origin, origin);
             self.output
                 .positions
@@ -147,6 +146,7 @@ impl Packer<'_> {
         self.frames[frame as usize]
     }
 
+    #[inline]
     fn pack_list(&mut self, values: &[Value]) -> Span {
         let start = self.output.value_pool.len();
         for &value in values {
@@ -159,14 +159,20 @@ impl Packer<'_> {
     /// Only a constant can be unknown here, since definitions precede their uses.
     #[inline]
     fn pack_value(&mut self, value: Value) -> Value {
-        if self.values[value] == Value::NONE {
-            let mut node = *self.graph.node(value);
-            assert!(node.opcode.is_constant(), "the optimiser lost the definition of a `{}`", node.opcode);
-            if node.opcode == Opcode::SlotAddress {
-                node.immediate = self.output.slots.push(self.graph.tables.slots[Slot(node.immediate)]).0;
-            }
-            self.values[value] = self.output.nodes.push(node);
+        match self.values[value] {
+            Value::NONE => self.pack_constant(value),
+            known => known,
         }
+    }
+
+    #[inline(never)]
+    fn pack_constant(&mut self, value: Value) -> Value {
+        let mut node = *self.graph.node(value);
+        assert!(node.opcode.is_constant(), "the optimiser lost the definition of a `{}`", node.opcode);
+        if node.opcode == Opcode::SlotAddress {
+            node.immediate = self.output.slots.push(self.graph.tables.slots[Slot(node.immediate)]).0;
+        }
+        self.values[value] = self.output.nodes.push(node);
         self.values[value]
     }
 }

@@ -4,6 +4,8 @@
 //! one sweep at its end. Constants are shared, so two operands are equal exactly when their values are.
 
 mod finish;
+mod load;
+mod replacements;
 mod shape;
 mod ssa;
 
@@ -15,10 +17,12 @@ use smallvec::SmallVec;
 pub(super) use shape::Shape;
 pub(super) use ssa::{Definition, Reacher};
 
+use self::replacements::Replacements;
 use super::Referent;
-use crate::entity::EntityVec;
+use crate::entity::{Entity, EntityVec, Span};
 use crate::ir::{
-    Block, Constant, Function, InlinedCall, Name, Node, Opcode, Position, Signature, Symbol, Type, Value,
+    Block, Constant, Function, InlinedCall, Name, Node, NodeKey, Opcode, Position, Signature, Symbol, Type,
+    Value,
 };
 
 pub(super) type Values = SmallVec<[Value; 4]>;
@@ -33,6 +37,16 @@ pub(super) struct BasicBlock {
     pub frequency: f32,
     /// The same as fast code counted it, if it heads a loop.
     pub measured: Option<f32>,
+}
+
+impl BasicBlock {
+    /// Leaves it as a block that cannot be reached.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.params.clear();
+        self.insts.clear();
+        self.edges.clear();
+    }
 }
 
 /// An edge.
@@ -57,6 +71,14 @@ pub(super) struct Origin {
     pub frame: u32,
 }
 
+impl Origin {
+    /// Only positions and traps show which function an instruction was in, so the rest is not told apart.
+    #[inline]
+    pub fn shows_frame(position: Position, node: &Node) -> bool {
+        position.line != 0 || node.may_trap()
+    }
+}
+
 pub(crate) struct Graph {
     /// The nodes, and the tables that they refer to. It has no blocks of its own.
     pub(super) tables: Function,
@@ -68,26 +90,40 @@ pub(crate) struct Graph {
     is_passed: Vec<bool>,
     /// Whether a pass has given up halfway, which leaves the graph fit for nothing.
     pub(super) is_abandoned: bool,
-    origins: EntityVec<Value, Origin>,
-    replacements: EntityVec<Value, Value>,
-    has_replacements: bool,
-    replacement_count: usize,
-    /// The [`Self::revision`] at which simplification last ended.
-    pub(super) simplified_at: Option<usize>,
+    /// By value, as far as the last that has one.
+    origins: Vec<Origin>,
+    replacements: Replacements,
+    /// Whether anything has happened since `simplify` that it could make much of: a value has turned out to be
+    /// another, a block has been copied, or an edge has gone.
+    pub(super) may_simplify: bool,
+    /// Whether the edges are as `merge_blocks` left them, and whether the values are.
+    pub(super) are_blocks_merged: bool,
+    pub(super) are_params_merged: bool,
+    /// The latest analysis, and whether it still holds: see [`Self::note_changed_edges`].
     shape: Option<Rc<Shape>>,
-    constants: FxHashMap<(Type, Constant), Value>,
+    is_shape_current: bool,
+    constants: FxHashMap<NodeKey, Value>,
+    /// These two cover the first `indexed_symbols`, and catch up when another is asked for.
     symbols: FxHashMap<Referent, Symbol>,
     names: FxHashSet<Name>,
+    indexed_symbols: usize,
 }
 
 impl Graph {
     /// A graph with the attributes of `model`, and an entry block that has only its parameters.
     pub(super) fn new(model: &Function, signature: Signature) -> Self {
-        let mut tables = Function::empty(model.name.clone(), signature.clone());
+        let mut graph = Self::without_blocks(model, signature.clone());
+        let entry = graph.add_block();
+        signature.params().iter().for_each(|param| _ = graph.add_param(entry, param.ty()));
+        graph
+    }
+
+    fn without_blocks(model: &Function, signature: Signature) -> Self {
+        let mut tables = Function::empty(model.name.clone(), signature);
         tables.source_file = model.source_file.clone();
         tables.inlining = model.inlining;
         tables.sites = model.sites.clone();
-        let room = model.value_count() + model.value_count() / 4 + 8;
+        let room = model.value_count() + model.value_count() / 4 + 64;
         tables.nodes.reserve(room);
         tables.calls.reserve(model.calls.len());
         tables.value_pool.reserve(model.value_pool.len());
@@ -99,21 +135,19 @@ impl Graph {
             referents: Vec::with_capacity(model.symbols.len()),
             is_passed: Vec::new(),
             is_abandoned: false,
-            origins: EntityVec::default(),
-            replacements: EntityVec::default(),
-            has_replacements: false,
-            replacement_count: 0,
-            simplified_at: None,
+            origins: Vec::new(),
+            replacements: Replacements::new(),
+            may_simplify: true,
+            are_blocks_merged: false,
+            are_params_merged: false,
             shape: None,
-            constants: FxHashMap::with_capacity_and_hasher(model.value_count() / 8 + 7, Default::default()),
-            symbols: FxHashMap::with_capacity_and_hasher(model.symbols.len(), Default::default()),
-            names: FxHashSet::with_capacity_and_hasher(model.symbols.len(), Default::default()),
+            is_shape_current: false,
+            constants: FxHashMap::with_capacity_and_hasher(model.value_count() / 12 + 14, Default::default()),
+            symbols: FxHashMap::default(),
+            names: FxHashSet::default(),
+            indexed_symbols: 0,
         };
-        graph.origins.reserve(room);
-        graph.replacements.reserve(room);
-        graph.blocks.reserve(model.blocks.len() + model.blocks.len() / 4 + 2);
-        let entry = graph.add_block();
-        signature.params().iter().for_each(|param| _ = graph.add_param(entry, param.ty()));
+        graph.blocks.reserve(model.blocks.len() + model.blocks.len() / 4 + 4);
         graph
     }
 
@@ -148,15 +182,17 @@ impl Graph {
 
     #[inline]
     pub(super) fn origin(&self, value: Value) -> Origin {
-        self.origins[value]
+        self.origins.get(value.index()).copied().unwrap_or_default()
     }
 
     /// A node that is in no block yet.
     #[inline]
     pub(super) fn add_node(&mut self, node: Node, origin: Origin) -> Value {
         let value = self.tables.nodes.push(node);
-        self.origins.push(origin);
-        self.replacements.push(value);
+        if origin != Origin::default() {
+            self.origins.resize(value.index(), Origin::default());
+            self.origins.push(origin);
+        }
         value
     }
 
@@ -168,7 +204,29 @@ impl Graph {
         inst
     }
 
+    /// Drops the instructions of a block for which `keep` fails. The block seems empty meanwhile.
+    #[inline]
+    pub(super) fn retain_insts(&mut self, block: Block, mut keep: impl FnMut(&mut Self, Value) -> bool) {
+        let (mut insts, mut kept) = (std::mem::take(&mut self.blocks[block].insts), 0);
+        let list = &mut insts[..];
+        for index in 0..list.len() {
+            list[kept] = list[index];
+            kept += usize::from(keep(self, list[kept]));
+        }
+        insts.truncate(kept);
+        self.blocks[block].insts = insts;
+    }
+
+    /// Makes the next [`Shape::of`] start afresh. Adding a block or a jump and dropping edges do so themselves, and
+    /// a pass that only changes where edges lead must call this.
+    #[inline]
+    pub(super) fn note_changed_edges(&mut self) {
+        (self.is_shape_current, self.are_blocks_merged, self.are_params_merged) = (false, false, false);
+    }
+
+    #[inline]
     pub(super) fn add_block(&mut self) -> Block {
+        self.note_changed_edges();
         self.blocks.push(BasicBlock::default())
     }
 
@@ -181,7 +239,9 @@ impl Graph {
     /// Ends a block that has no terminator.
     pub(super) fn append_jump(&mut self, block: Block, link: Link) {
         self.append(block, Node::new(Opcode::Jump, None, &[]), Origin::default());
-        self.blocks[block].edges = smallvec::smallvec![link];
+        self.blocks[block].edges.clear();
+        self.blocks[block].edges.push(link);
+        self.note_changed_edges();
     }
 
     /// Turns a block's terminator into a jump along one of its edges.
@@ -190,6 +250,8 @@ impl Graph {
         let edges = &mut self.blocks[block].edges;
         edges.swap(0, edge);
         edges.truncate(1);
+        self.may_simplify = true;
+        self.note_changed_edges();
     }
 
     #[inline]
@@ -213,12 +275,8 @@ impl Graph {
 
     #[inline]
     pub(super) fn constant(&mut self, ty: Type, constant: Constant) -> Value {
-        if let Some(&known) = self.constants.get(&(ty, constant)) {
-            return known;
-        }
-        let value = self.add_node(Node::from_constant(ty, constant), Origin::default());
-        self.constants.insert((ty, constant), value);
-        value
+        let node = Node::from_constant(ty, constant);
+        *self.constants.entry(node.key()).or_insert_with(|| self.tables.nodes.push(node))
     }
 
     /// The constant that has the low bits of `bits`.
@@ -237,14 +295,23 @@ impl Graph {
     /// The symbol for something. Bodies from several scopes may use one name for different things, and
     /// tags and personalities find their symbols by name, so a name that is taken gets a number.
     pub(super) fn symbol(&mut self, name: &Name, referent: Referent) -> Symbol {
-        *self.symbols.entry(referent).or_insert_with(|| {
-            let mut name = name.clone();
-            while !self.names.insert(name.clone()) {
-                name = format!("{name}.{}", self.referents.len()).into();
-            }
-            self.referents.push(referent);
-            self.tables.symbols.push(name)
-        })
+        let unindexed = self.indexed_symbols..self.referents.len();
+        self.indexed_symbols = unindexed.end;
+        self.symbols.reserve(unindexed.len());
+        self.names.reserve(unindexed.len());
+        for symbol in unindexed.map(Symbol::new) {
+            self.symbols.entry(self.referents[symbol.index()]).or_insert(symbol);
+            self.names.insert(self.tables.symbols[symbol].clone());
+        }
+        if let Some(&known) = self.symbols.get(&referent) {
+            return known;
+        }
+        let mut name = name.clone();
+        while self.names.contains(&name) {
+            name = format!("{name}.{}", self.referents.len()).into();
+        }
+        self.referents.push(referent);
+        self.tables.symbols.push(name)
     }
 
     #[inline]
@@ -283,75 +350,31 @@ impl Graph {
         }
     }
 
-    /// Makes `new` stand for `old`, everywhere once [`Self::apply_replacements`] has run.
-    #[inline]
-    pub(super) fn replace(&mut self, old: Value, new: Value) {
-        self.replacements[old] = self.resolve(new);
-        self.has_replacements = true;
-        self.replacement_count += 1;
-    }
-
-    /// The value that now stands for `value`.
-    #[inline]
-    pub(super) fn resolve(&mut self, mut value: Value) -> Value {
-        while self.replacements[value] != value {
-            let next = self.replacements[self.replacements[value]];
-            self.replacements[value] = next;
-            value = next;
-        }
-        value
-    }
-
-    pub(super) fn apply_replacements(&mut self) {
-        if !std::mem::take(&mut self.has_replacements) {
-            return;
-        }
-        (0..self.value_count() as u32)
-            .map(Value)
-            .for_each(|value| self.replacements[value] = self.resolve(value));
-        let replacements = self.replacements.as_slice();
-        // An empty operand slot lies beyond the table, and stays as it is.
-        let replace =
-            |value: &mut Value| *value = replacements.get(value.0 as usize).copied().unwrap_or(*value);
-        self.tables.value_pool.iter_mut().for_each(replace);
-        for block in self.blocks.iter_mut() {
-            block.insts.iter().for_each(|&inst| self.tables.nodes[inst].args.iter_mut().for_each(replace));
-            block.edges.iter_mut().for_each(|link| link.args.iter_mut().for_each(replace));
-        }
-    }
-
     /// Drops the parameters for which `keep` fails, and their arguments. The entry's stay.
     pub(super) fn retain_params(&mut self, keep: impl Fn(Value) -> bool) {
-        if self.blocks.iter().skip(1).flat_map(|block| &block.params).all(|&param| keep(param)) {
-            return;
-        }
         let loses_some = |block: &BasicBlock| !block.params.iter().all(|&param| keep(param));
-        let mut old_params: Vec<_> =
-            self.blocks.iter().map(|block| loses_some(block).then(|| block.params.clone())).collect();
-        old_params[0] = None;
-        for (block, old) in self.blocks.iter_mut().zip(&old_params) {
-            if old.is_some() {
+        let mut losers = self.per_block(Span::default());
+        let mut verdicts = Vec::new();
+        for (block, loser) in self.blocks.iter_mut().zip(losers.iter_mut()).skip(1) {
+            if loses_some(block) {
+                *loser = Span::append(&mut verdicts, block.params.iter().map(|&param| keep(param)));
                 block.params.retain(|param| keep(*param));
             }
-            for link in &mut block.edges {
-                if let Some(params) = &old_params[link.target.0 as usize] {
-                    let mut params = params.iter();
-                    link.args.retain(|_| params.next().is_some_and(|&param| keep(param)));
-                }
+        }
+        for block in self.blocks.iter_mut() {
+            for link in block.edges.iter_mut().filter(|link| !losers[link.target].is_empty()) {
+                let mut verdicts = losers[link.target].of(&verdicts).iter();
+                link.args.retain(|_| verdicts.next() == Some(&true));
             }
         }
-    }
-
-    /// A number that grows whenever a value is added or replaced.
-    pub(super) fn revision(&self) -> usize {
-        self.value_count() + self.replacement_count
     }
 
     pub(super) fn note_passed_values(&mut self) {
         self.is_passed.clear();
         self.is_passed.resize(self.value_count(), false);
-        let args = self.blocks.iter().flat_map(|block| &block.edges).flat_map(|link| &link.args);
-        args.for_each(|arg| self.is_passed[arg.0 as usize] = true);
+        let is_passed = &mut self.is_passed[..];
+        let links = self.blocks.iter().flat_map(|block| &block.edges);
+        links.for_each(|link| link.args.iter().for_each(|arg| is_passed[arg.index()] = true));
     }
 
     /// Whether an instruction may be the step of a loop's variable. Using its operand in place of its result

@@ -8,15 +8,18 @@ use crate::analysis::{BlockOrder, ControlFlow, Dominators, Incoming, Predecessor
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{Block, Function, Opcode, Value};
 
+#[derive(Default)]
 pub(in crate::opt) struct Shape {
     pub order: BlockOrder,
     pub predecessors: Predecessors,
-    pub has_loops: bool,
+    /// Those of loops, in order.
+    pub headers: Vec<Block>,
     dominators: OnceCell<Dominators>,
     outline: Outline,
 }
 
 /// A copy of a graph's edges, packed closely for the analyses to run over.
+#[derive(Default)]
 struct Outline {
     /// By block, its first edge and whether it is cold and ends with a branch. One more entry ends the list.
     blocks: Vec<(u32, bool, bool)>,
@@ -24,18 +27,17 @@ struct Outline {
 }
 
 impl Outline {
-    fn of(graph: &Graph) -> Self {
-        let mut outline = Self {
-            blocks: Vec::with_capacity(graph.blocks.len() + 1),
-            targets: Vec::with_capacity(2 * graph.blocks.len()),
-        };
+    fn copy(&mut self, graph: &Graph) {
+        self.blocks.clear();
+        self.targets.clear();
+        self.blocks.reserve(graph.blocks.len() + 1);
+        self.targets.reserve(2 * graph.blocks.len());
         for (block, contents) in graph.blocks.keys().zip(graph.blocks.iter()) {
             let is_branch = contents.edges.len() == 2 && graph.ends_with_branch(block);
-            outline.blocks.push((outline.targets.len() as u32, contents.is_cold, is_branch));
-            contents.edges.iter().for_each(|link| outline.targets.push(link.target));
+            self.blocks.push((self.targets.len() as u32, contents.is_cold, is_branch));
+            contents.edges.iter().for_each(|link| self.targets.push(link.target));
         }
-        outline.blocks.push((outline.targets.len() as u32, false, false));
-        outline
+        self.blocks.push((self.targets.len() as u32, false, false));
     }
 
     #[inline]
@@ -89,33 +91,37 @@ impl ControlFlow for Outline {
 
 impl Shape {
     /// Analyses a graph, and empties the blocks that cannot be reached. The last analysis serves again if
-    /// the edges are as they were, which is quicker to check than it is for passes to keep track of.
+    /// the edges are as they were, and otherwise lends its memory.
     pub fn of(graph: &mut Graph) -> Rc<Self> {
-        if let Some(shape) = graph.shape.as_ref().filter(|shape| shape.outline.describes(graph)) {
-            return Rc::clone(shape);
+        let mut latest = graph.shape.take().unwrap_or_default();
+        if graph.is_shape_current {
+            debug_assert!(latest.outline.describes(graph), "a pass changed edges and did not say so");
+        } else if let Some(unshared) = Rc::get_mut(&mut latest) {
+            unshared.analyse(graph);
+        } else {
+            return Self::of(graph);
         }
-        let mut order =
-            graph.shape.take().and_then(Rc::into_inner).map(|stale| stale.order).unwrap_or_default();
-        let mut outline = Outline::of(graph);
-        order.compute(&outline);
-        let mut has_lost_edges = false;
-        for (block, contents) in graph.blocks.keys().zip(graph.blocks.iter_mut()) {
-            if !order.is_reachable(block) && !contents.insts.is_empty() {
-                has_lost_edges |= !std::mem::take(contents).edges.is_empty();
+        graph.is_shape_current = true;
+        Rc::clone(graph.shape.insert(latest))
+    }
+
+    fn analyse(&mut self, graph: &mut Graph) {
+        self.outline.copy(graph);
+        self.order.compute(&self.outline);
+        if self.blocks().len() < graph.blocks.len() {
+            let mut has_lost_edges = false;
+            for block in graph.blocks.keys().filter(|&block| !self.order.is_reachable(block)) {
+                has_lost_edges |= !graph.blocks[block].edges.is_empty();
+                graph.blocks[block].clear();
+            }
+            if has_lost_edges {
+                self.outline.copy(graph);
             }
         }
-        if has_lost_edges {
-            outline = Outline::of(graph);
-        }
-        let has_loops = order.blocks().iter().any(|&block| order.is_loop_header(block));
-        let shape = Self {
-            order,
-            predecessors: Predecessors::new(&outline),
-            has_loops,
-            dominators: OnceCell::new(),
-            outline,
-        };
-        Rc::clone(graph.shape.insert(Rc::new(shape)))
+        self.headers.clear();
+        self.headers.extend(self.order.blocks().iter().filter(|&&block| self.order.is_loop_header(block)));
+        self.predecessors.compute(&self.outline);
+        self.dominators.take();
     }
 
     /// The reachable blocks, each after its dominators, with loops contiguous.
@@ -124,7 +130,7 @@ impl Shape {
     }
 
     pub fn dominators(&self) -> &Dominators {
-        self.dominators.get_or_init(|| Dominators::new(&self.outline, &self.predecessors))
+        self.dominators.get_or_init(|| Dominators::of_ordered(&self.outline, &self.predecessors, &self.order))
     }
 
     pub fn is_backward(&self, from: Block, to: Block) -> bool {
@@ -148,11 +154,16 @@ impl Graph {
         let mut homes = self.per_value(Function::ENTRY);
         for (block, contents) in self.blocks.keys().zip(self.blocks.iter()) {
             contents.params.iter().for_each(|&param| homes[param] = block);
-            for &inst in &contents.insts {
-                let home =
-                    if self.node(inst).opcode == Opcode::Invoke { contents.edges[0].target } else { block };
-                homes[inst] = home;
-                self.tables.later_results(inst).for_each(|result| homes[result] = home);
+            contents.insts.iter().for_each(|&inst| homes[inst] = block);
+            if let Some(&last) =
+                contents.insts.last().filter(|&&last| self.node(last).opcode == Opcode::Invoke)
+            {
+                homes[last] = contents.edges[0].target;
+            }
+        }
+        for (value, node) in self.tables.nodes.keys().zip(self.tables.nodes.iter()) {
+            if node.opcode == Opcode::Result {
+                homes[value] = homes[Value(value.0 - 1)];
             }
         }
         homes

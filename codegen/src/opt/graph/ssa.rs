@@ -133,6 +133,7 @@ impl Graph {
         block: Block,
         definitions: &mut Vec<Definition>,
     ) -> Block {
+        self.may_simplify = true;
         let (model, copy) = (self.blocks[block].clone(), self.add_block());
         let mut copies = FxHashMap::default();
         let mut note = |copies: &mut FxHashMap<_, _>, original, value| {

@@ -6,7 +6,7 @@ use crate::ir::{Node, Value};
 
 impl Rule<'_> {
     pub(super) fn arithmetic(&mut self) -> Option<Rewritten> {
-        let Node { opcode, args: [a, b, _], .. } = self.node;
+        let Node { opcode, args: [a, b, _], .. } = *self.node;
         if let Some(number) = self.graph.bits(b) {
             return self.with_number(opcode, a, number);
         }
@@ -61,7 +61,7 @@ impl Rule<'_> {
     }
 
     pub(super) fn shift(&mut self) -> Option<Rewritten> {
-        let Node { opcode, args: [a, b, _], .. } = self.node;
+        let Node { opcode, args: [a, b, _], .. } = *self.node;
         let (ty, width) = (self.ty(), u64::from(self.ty().bits()));
         let Some(count) = self.graph.bits(b).map(|count| count % width) else {
             // Only the low bits of a count matter.
@@ -92,7 +92,7 @@ impl Rule<'_> {
     }
 
     pub(super) fn division(&mut self) -> Option<Rewritten> {
-        let Node { opcode, args: [a, b, _], .. } = self.node;
+        let Node { opcode, args: [a, b, _], .. } = *self.node;
         let divisor = self.graph.bits(b).filter(|&divisor| divisor != 0)?;
         let signed = self.ty().sign_extend(divisor);
         match opcode {
@@ -107,7 +107,7 @@ impl Rule<'_> {
     }
 
     pub(super) fn unary(&mut self) -> Option<Rewritten> {
-        let Node { opcode, args: [a, ..], .. } = self.node;
+        let Node { opcode, args: [a, ..], .. } = *self.node;
         let (inner, x, y) = self.behind(a);
         match (opcode, inner) {
             (Neg, Neg) | (Not, Not) | (Bswap, Bswap) | (FNeg, FNeg) | (Bitcast, Bitcast) => same(x),

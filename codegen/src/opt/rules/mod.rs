@@ -25,17 +25,21 @@ pub(super) enum Rewritten {
     Node(Node),
 }
 
-/// The simplest form of an instruction that is no terminator.
+/// The simplest form of an instruction that is no terminator, unless it has that already.
 #[inline]
-pub(super) fn rewrite(graph: &mut Graph, mut node: Node) -> Rewritten {
-    for _ in 0..MAX_STEPS {
-        match (Rule { graph, node }).apply() {
-            Some(Rewritten::Node(simpler)) => node = simpler,
-            Some(value) => return value,
-            None => break,
-        }
+pub(super) fn rewrite(graph: &mut Graph, node: &Node) -> Option<Rewritten> {
+    let first = Rule { graph, node }.apply()?;
+    Some(rewrite_further(graph, first))
+}
+
+#[inline(never)]
+fn rewrite_further(graph: &mut Graph, mut latest: Rewritten) -> Rewritten {
+    for _ in 1..MAX_STEPS {
+        let Rewritten::Node(node) = &latest else { break };
+        let Some(simpler) = (Rule { graph, node }).apply() else { break };
+        latest = simpler;
     }
-    Rewritten::Node(node)
+    latest
 }
 
 /// The edge that a terminator takes, if its operand is a number.
@@ -62,18 +66,18 @@ pub(super) fn edge_for(graph: &Graph, node: &Node, bits: u64) -> Option<usize> {
 /// An instruction that rules are tried on.
 struct Rule<'a> {
     graph: &'a mut Graph,
-    node: Node,
+    node: &'a Node,
 }
 
 impl Rule<'_> {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self) -> Option<Rewritten> {
         let format = self.node.opcode.format();
         if matches!(format, Format::Load | Format::Store) {
             return self.fold_address();
         }
         if self.graph.bits(self.node.args[0]).is_some()
-            && let Some(bits) = evaluate(self.graph, &self.node, |operand| self.graph.bits(operand))
+            && let Some(bits) = evaluate(self.graph, self.node, |operand| self.graph.bits(operand))
         {
             return self.number(bits);
         }

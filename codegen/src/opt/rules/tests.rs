@@ -63,10 +63,10 @@ impl Terms {
     }
 
     fn check(&mut self, node: Node) {
-        let (ty, after) = match rewrite(&mut self.graph, node) {
-            Rewritten::Node(same) if same == node => return,
-            Rewritten::Node(simpler) => (simpler.ty, self.table(&simpler)),
-            Rewritten::Value(value) => {
+        let (ty, after) = match rewrite(&mut self.graph, &node) {
+            None => return,
+            Some(Rewritten::Node(simpler)) => (simpler.ty, self.table(&simpler)),
+            Some(Rewritten::Value(value)) => {
                 (self.graph.node(value).ty, (0..self.inputs).map(|input| self.result(value, input)).collect())
             }
         };
@@ -109,10 +109,8 @@ impl Terms {
         let marked = address.with_alias_class(5).with_volatile(true);
         for (ty, stored, old) in [(Some(I16), None, address), (None, Some(X), marked)] {
             let node = Node::access(ty, stored, old);
-            let Rewritten::Node(simpler) = rewrite(&mut self.graph, node) else { panic!("{node:?} is gone") };
-            if simpler == node {
-                continue;
-            }
+            let Some(rewritten) = rewrite(&mut self.graph, &node) else { continue };
+            let Rewritten::Node(simpler) = rewritten else { panic!("{node:?} is gone") };
             let new @ Address { base, index, offset, .. } = simpler.address();
             assert_eq!(simpler, Node::access(ty, stored, Address { base, index, offset, ..old }));
             let is_scale_valid = index.is_none_or(|(_, shift)| shift <= 3);

@@ -1,9 +1,9 @@
 //! Chooses the registers with which the global allocator enters a block, and mends the edges into it.
 
-use super::distances::CALL_DISTANCE;
+use super::distances::{CALL_DISTANCE, bank};
 use super::{GlobalWalk, Store};
 use crate::machine::{MachineInst, Move, Operand, Reg, RegSet};
-use crate::regalloc::walk::{Arrival, Policy, State, takes_state_as_is};
+use crate::regalloc::walk::{Arrival, Policy, Resident, State, takes_state_as_is};
 use crate::sort::{descending, sort_by_word};
 
 /// The share of a join's runs on which a value must arrive in a register in order to keep one: if the
@@ -28,17 +28,26 @@ pub(super) struct Candidate {
 
 impl GlobalWalk<'_> {
     pub(super) fn leave_block(&mut self, index: usize) {
-        self.depart(index, Self::connect);
+        self.depart(index, |walk, edge, exit, entry| {
+            let header = walk.function.edges[edge].target;
+            for value in walk.policy.liveness.live_in.get(header as usize) {
+                walk.policy.notes.values[value.index()].live_into = header + 1;
+            }
+            walk.connect(edge, exit, entry);
+        });
     }
 
     pub(super) fn enter_block(&mut self, index: usize, insts: &[MachineInst]) {
         let block = self.function.blocks[index];
         (self.policy.frequency, self.policy.clock_origin) = (block.frequency, block.insts.start);
         self.close_loops(index);
-        let live_in = &self.policy.liveness.live_in;
-        for (entry, value) in live_in.range(index).zip(live_in.get(index)) {
-            self.values[value.index()].next_use = self.policy.distances.at_entry[entry];
-            self.policy.notes.values[value.index()].live_into = index as u32 + 1;
+        let (live_in, values) = (&self.policy.liveness.live_in, &mut *self.values);
+        let (distances, all) =
+            (&self.policy.distances.at_entry[live_in.range(index)], &mut self.policy.notes.values[..]);
+        for (value, &distance) in live_in.get(index).iter().zip(distances) {
+            let notes = &mut all[value.index()];
+            (notes.live_into, notes.presence, notes.arrives_unsaved) = (index as u32 + 1, 0.0, false);
+            values[value.index()].next_use = distance;
         }
         let is_live = |walk: &Self, value: Operand| walk.is_live_into(value, index);
         let frequency = |arrival: &Arrival| self.function.edges[arrival.edge].frequency;
@@ -73,6 +82,7 @@ impl GlobalWalk<'_> {
         self.admit(index, params, Self::connect);
     }
 
+    #[inline]
     fn is_live_into(&self, value: Operand, block: usize) -> bool {
         self.policy.notes.values[value.index()].live_into == block as u32 + 1
     }
@@ -82,10 +92,6 @@ impl GlobalWalk<'_> {
     fn survey_arrivals(&mut self, block: usize, candidates: &mut Vec<Candidate>) -> f32 {
         candidates.clear();
         let mut total = 0.0;
-        for &value in self.policy.liveness.live_in.get(block) {
-            let notes = &mut self.policy.notes.values[value.index()];
-            (notes.presence, notes.arrives_unsaved) = (0.0, false);
-        }
         for arrival in self.edges.arrivals(block) {
             let frequency = self.function.edges[arrival.edge].frequency.max(f32::MIN_POSITIVE);
             total += frequency;
@@ -175,40 +181,68 @@ impl GlobalWalk<'_> {
 
     /// Gives the candidates registers outside `reserved`, as far as they go. Returns those of parameters.
     fn seat(&mut self, candidates: &mut Vec<Candidate>, reserved: RegSet) -> RegSet {
-        sort_by_word(candidates, |candidate| descending(candidate.priority));
-        let mut room = [RegSet::GENERAL, RegSet::FLOAT]
-            .map(|bank| ((self.registers.all_allocatable() & bank) - reserved).len());
-        candidates.retain(|candidate| {
-            let room = &mut room[super::distances::bank(candidate.value)];
-            std::mem::replace(room, room.saturating_sub(1)) > 0
-        });
+        self.rank(candidates, reserved);
+        let registers = self.registers;
+        let is_picky =
+            |candidate: &Candidate| candidate.allowed != registers.allocatable(candidate.value.class());
         let mut params = RegSet::EMPTY;
         // Those that only some registers will do for go first, so that no other takes theirs.
-        for is_picky in [true, false] {
+        if candidates.iter().any(is_picky) {
             for round in 0..3 {
-                for candidate in candidates.iter() {
-                    let (value, free) = (candidate.value, candidate.allowed - reserved - self.occupied);
-                    let is_due = is_picky == (candidate.allowed != self.registers.allocatable(value.class()));
-                    if !is_due || self.values[value.index()].reg.is_some() {
-                        continue;
-                    }
-                    let wish = candidate.wishes.get(round).map(|wish| wish.filter(|&reg| free.contains(reg)));
-                    let Some(reg) = wish.unwrap_or_else(|| self.best_of(value, free, RegSet::EMPTY)) else {
-                        continue;
-                    };
-                    if candidate.is_param {
-                        self.define(value, reg);
-                        params |= reg;
-                    } else {
-                        self.occupy(reg, value, candidate.is_saved);
-                    }
-                }
+                candidates.retain(|it| !(is_picky(it) && self.try_seat(it, round, reserved, &mut params)));
             }
+        }
+        for round in 0..3 {
+            candidates.retain(|it| !self.try_seat(it, round, reserved, &mut params));
         }
         params
     }
 
+    /// If the candidates compete for registers, puts them in order and drops those for which none is left.
+    fn rank(&self, candidates: &mut Vec<Candidate>, reserved: RegSet) {
+        let mut room = [RegSet::GENERAL, RegSet::FLOAT]
+            .map(|bank| ((self.registers.all_allocatable() & bank) - reserved).len());
+        let (mut counts, mut wanted, mut contested) = ([0; 2], RegSet::EMPTY, RegSet::EMPTY);
+        for &Candidate { value, wishes: [first, second], .. } in candidates.iter() {
+            let wish = first.or(second).map_or(RegSet::EMPTY, RegSet::from);
+            counts[bank(value)] += 1;
+            (contested, wanted) = (contested | (wanted & wish), wanted | wish);
+        }
+        if contested.is_empty() && counts[0] <= room[0] && counts[1] <= room[1] {
+            return;
+        }
+        sort_by_word(candidates, |candidate| descending(candidate.priority));
+        candidates.retain(|candidate| {
+            let room = &mut room[bank(candidate.value)];
+            std::mem::replace(room, room.saturating_sub(1)) > 0
+        });
+    }
+
+    /// Gives a candidate its wish of this round, or after its last any register, and says whether that was free.
+    #[inline]
+    fn try_seat(
+        &mut self,
+        candidate: &Candidate,
+        round: usize,
+        reserved: RegSet,
+        params: &mut RegSet,
+    ) -> bool {
+        let (value, free) = (candidate.value, candidate.allowed - reserved - self.occupied);
+        let wish = candidate.wishes.get(round).map(|wish| wish.filter(|&reg| free.contains(reg)));
+        let Some(reg) = wish.unwrap_or_else(|| self.best_of(value, free, RegSet::EMPTY)) else {
+            return false;
+        };
+        if candidate.is_param {
+            self.define(value, reg);
+            *params |= reg;
+        } else {
+            self.occupy(reg, value, candidate.is_saved);
+        }
+        true
+    }
+
     /// Gives an edge its moves, after stores for the values that its target expects to find in their slots.
+    /// The values that are live there must be the latest to have been marked so.
     fn connect(&mut self, edge: usize, exit: State, entry: State) {
         self.mark_edge_regs(exit, true);
         let first_move = self.function.move_pool.len();
@@ -218,8 +252,15 @@ impl GlobalWalk<'_> {
         {
             unsaved -= self.values[resident.value.index()].edge_reg.map_or(RegSet::EMPTY, RegSet::from);
         }
-        for &value in self.policy.liveness.live_in.get(self.function.edges[edge].target as usize) {
-            self.store_on_edge(edge, value, unsaved);
+        let target = self.function.edges[edge].target as usize;
+        let if_live =
+            |it: &Resident| if self.is_live_into(it.value, target) { it.reg.into() } else { RegSet::EMPTY };
+        let due = unsaved
+            & self.edges.residents(exit).iter().map(if_live).fold(RegSet::EMPTY, |all, one| all | one);
+        if !due.is_empty() {
+            for resident in exit.residents.range() {
+                self.store_on_edge(edge, self.edges.residents[resident].value, due);
+            }
         }
         for index in 0..self.function.edges[edge].args.len() {
             if let Some((param, arg)) = self.binding(edge, index)

@@ -13,6 +13,7 @@
 
 mod distances;
 mod joins;
+mod live_sets;
 mod liveness;
 mod loops;
 mod webs;
@@ -91,7 +92,7 @@ impl GlobalAllocator {
         }
         self.walk.reset(function);
         self.distances.compute(function, ops, registers, &self.liveness, &mut self.walk);
-        self.webs.build(function, &self.distances.ranges);
+        self.webs.build(function, &self.liveness, &self.distances.ranges);
         let notes = &mut self.notes;
         notes.values.clear();
         notes.values.resize(function.virtual_count, ValueNotes::default());
@@ -112,12 +113,12 @@ impl GlobalAllocator {
     fn assign_slots(&mut self, function: &mut MachineFunction) {
         let mut lives: Vec<_> = (self.notes.spilled.iter())
             .map(|&value| {
-                let (state, (first_write, last_write)) =
-                    (&self.walk.values[value.index()], self.distances.writes(value));
+                let ValueState { born, end, .. } = self.walk.values[value.index()];
+                let (first_write, last_write) = self.liveness.writes(function, value).unwrap_or((born, end));
                 Spilled {
                     value: self.webs.owner(value),
-                    start: state.born.min(first_write),
-                    end: state.end.max(last_write),
+                    start: born.min(first_write),
+                    end: end.max(last_write),
                 }
             })
             .collect();

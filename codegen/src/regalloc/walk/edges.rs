@@ -5,6 +5,8 @@ use crate::entity::Span;
 use crate::machine::{MachineBlock, MachineEdge, MachineFunction, MachineInst, Move, Operand, Reg, RegSet};
 
 const NONE: u32 = u32::MAX;
+/// For each edge. Room that is reserved and not used costs less than growing does.
+const USUAL_RESIDENTS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(in crate::regalloc) struct Resident {
@@ -45,7 +47,9 @@ pub(in crate::regalloc) struct Edges {
 impl Edges {
     pub(super) fn reset(&mut self, function: &MachineFunction) {
         self.residents.clear();
+        self.residents.reserve(USUAL_RESIDENTS * function.edges.len());
         self.arrivals.clear();
+        self.arrivals.reserve(function.edges.len());
         self.latest.clear();
         self.latest.resize(function.blocks.len(), NONE);
         self.entry_states.resize(function.blocks.len(), State::default());

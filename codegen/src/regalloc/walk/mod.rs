@@ -11,7 +11,7 @@
 mod edges;
 mod sites;
 
-pub(super) use edges::{Arrival, Edges, State, takes_state_as_is};
+pub(super) use edges::{Arrival, Edges, Resident, State, takes_state_as_is};
 
 use super::parallel_move::ParallelMove;
 use crate::entity::Span;
@@ -123,7 +123,9 @@ impl WalkBuffers {
         self.values.clear();
         self.values.resize(function.virtual_count, ValueState::UNUSED);
         self.next_uses.clear();
+        self.next_uses.reserve(2 * function.insts.len());
         self.edits.clear();
+        self.edits.reserve(function.insts.len());
         self.edges.reset(function);
         self.moves.reserve(function.virtual_count);
     }
