@@ -12,7 +12,15 @@ fn main() {
     let lua = lua_sources();
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut base = cc::Build::new();
-    base.opt_level(2).define("LUA_USE_LINUX", None).define("LUA_COMPAT_5_3", None);
+    base.opt_level(2).define("LUA_COMPAT_5_3", None);
+    // C modules may call any of Lua's API, so all of it is linked and exported.
+    let (exports, libraries, stock): (&[_], &[_], _) = if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        base.define("LUA_BUILD_AS_DLL", None).define("LUA_LIB", "");
+        (&[], &[], out.join("stock-lua.exe"))
+    } else {
+        base.define("LUA_USE_LINUX", None);
+        (&["-Wl,--export-dynamic-symbol=lua*"], &["-lm", "-ldl"], out.join("stock-lua"))
+    };
     if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some() {
         base.define("LUAI_ASSERT", None);
     }
@@ -31,24 +39,21 @@ fn main() {
     library.files(["jit", "jit/hooks", "jit/translate"].into_iter().flat_map(c_files));
     library.objects(&plain).compile("lua");
 
-    // C modules may call any of Lua's API, so all of it is linked and exported.
     println!("cargo::rustc-link-search=native={}", out.display());
     println!("cargo::rustc-link-lib=static:+whole-archive=lua");
-    println!("cargo::rustc-link-arg-bins={EXPORT_API}");
-    command.iter().for_each(|object| println!("cargo::rustc-link-arg-bins={}", object.display()));
+    exports.iter().for_each(|flag| println!("cargo::rustc-link-arg-bins={flag}"));
+    base.clone().objects(&command).compile("command");
 
     let mut link = base.get_compiler().to_command();
     link.args(plain).args(hooked).args(command).args(c_files("stock"));
-    link.args([EXPORT_API, "-lm", "-ldl", "-o"]);
-    run(link.arg(out.join("stock-lua")));
-    println!("cargo::rustc-env=STOCK_LUA={}", out.join("stock-lua").display());
+    run(link.args(exports).args(libraries).arg("-o").arg(&stock));
+    println!("cargo::rustc-env=STOCK_LUA={}", stock.display());
     println!("cargo::rustc-env=LUA_SOURCES={}", lua.display());
 }
 
 const FETTLE_HEADERS: &str = "../../engine/capi";
 /// The files in `jit/hooks` include these, and take their places.
 const HOOKED: [&str; 3] = ["ldebug.c", "lfunc.c", "lvm.c"];
-const EXPORT_API: &str = "-Wl,--export-dynamic-symbol=lua*";
 
 /// The crate does not say where its sources are, so cargo is asked.
 fn lua_sources() -> PathBuf {

@@ -29,7 +29,7 @@ function printf(format, rest) {
         "%": () => "%",
     };
     const convert = (_, width, digits, kind) => `${conversions[kind](digits)}`.padStart(width);
-    const output = text(format).replace(/%(\d*)(?:\.(\d+))?(ld|[dfs%])/g, convert);
+    const output = text(format).replace(/%(\d*)(?:\.(\d+))?l?(ld|[dfs%])/g, convert);
     process.stdout.write(output);
     return Buffer.byteLength(output);
 }

@@ -1,5 +1,6 @@
-//! Compiles the C and C++ tests and examples against `libfettle.so`, and runs them.
+//! Compiles the C and C++ tests and examples against the shared library, and runs them.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_EXTENSION};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,8 +8,8 @@ use std::sync::LazyLock;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// AArch64 is tested under an emulator, in which the leak checker cannot stop threads.
-const SANITIZERS: &[&str] = if cfg!(target_arch = "x86_64") {
+/// AArch64 is tested under an emulator, in which the leak checker cannot stop threads. MinGW has no sanitizers.
+const SANITIZERS: &[&str] = if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
     &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 } else {
     &[]
@@ -19,11 +20,11 @@ static LIBRARY_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let test = std::env::current_exe().unwrap();
     let folder = test.ancestors().nth(2).unwrap();
     let name = folder.file_name().unwrap().to_str().unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = Command::new(if cfg!(windows) { "cargo" } else { env!("CARGO") });
     cargo.current_dir(ROOT).args(["build", "-p", "libfettle", "--message-format=json-render-diagnostics"]);
     let messages = run(cargo.args(["--profile", if name == "debug" { "dev" } else { name }]));
-    let library = messages.split('"').find(|text| text.ends_with("/libfettle.so")).unwrap();
-    Path::new(library).parent().unwrap().to_owned()
+    let library = messages.split('"').find(|text| text.ends_with(&format!("{DLL_PREFIX}fettle{DLL_SUFFIX}")));
+    std::path::absolute(Path::new(library.unwrap()).parent().unwrap()).unwrap()
 });
 
 fn run(command: &mut Command) -> String {
@@ -34,7 +35,7 @@ fn run(command: &mut Command) -> String {
         output.status,
         String::from_utf8_lossy(&output.stderr)
     );
-    String::from_utf8(output.stdout).unwrap()
+    String::from_utf8(output.stdout).unwrap().replace("\r\n", "\n")
 }
 
 /// Gives what the program prints.
@@ -44,14 +45,16 @@ fn compile_and_run(source: impl AsRef<Path>) -> String {
         Some("c") => ("TARGET_CC", "cc", "-std=c99"),
         _ => ("TARGET_CXX", "c++", "-std=c++11"),
     };
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source.file_stem().unwrap());
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join(source.file_name().unwrap())
+        .with_extension(EXE_EXTENSION);
     let mut compiler = Command::new(std::env::var_os(variable).unwrap_or(default.into()));
     compiler
         .args([standard, "-g", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror"])
         .args(SANITIZERS);
     compiler.args(["-I", ROOT, "-I", &format!("{ROOT}/tests/c")]).arg(&source).arg("-o").arg(&program);
     run(compiler.arg("-L").arg(&*LIBRARY_FOLDER).args(["-lfettle", "-pthread"]));
-    run(Command::new(program).env("LD_LIBRARY_PATH", &*LIBRARY_FOLDER))
+    run(Command::new(program).env(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" }, &*LIBRARY_FOLDER))
 }
 
 #[test]
@@ -106,6 +109,7 @@ fn a_program_for_the_first_header() {
 }
 
 #[test]
+#[cfg(unix)]
 fn webassembly() {
     let script = "
         import { Program } from './examples/wasm/fettle.mjs';

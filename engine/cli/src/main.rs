@@ -9,10 +9,12 @@ mod arguments;
 mod compile;
 mod files;
 mod merge;
+#[cfg_attr(target_os = "linux", path = "os/linux/mod.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
 mod reduce;
 mod report;
 mod run;
-mod signals;
 mod wasm;
 
 use std::ffi::c_int;

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ use wait_timeout::ChildExt;
 use crate::arguments::Reduce;
 use crate::files;
 use crate::merge::merge;
+use crate::os::Family;
 
 /// The argument that stands for the candidate.
 const PLACEHOLDER: &str = "{}";
@@ -100,15 +100,14 @@ impl<'a> Trial<'a> {
         };
         let mut command = Command::new(&words[0]);
         command.args(given.chain(appended)).stdin(Stdio::null()).stdout(stream()?).stderr(stream()?);
-        let mut child = command.process_group(0).spawn()?;
+        let mut family = Family::spawn(&mut command)?;
         let ending = match self.limit {
-            Some(limit) => child.wait_timeout(limit)?,
-            None => Some(child.wait()?),
+            Some(limit) => family.0.wait_timeout(limit)?,
+            None => Some(family.0.wait()?),
         };
         if ending.is_none() {
-            // SAFETY: the group is the child's own, and the child has not been waited for.
-            unsafe { libc::killpg(child.id().cast_signed(), libc::SIGKILL) };
-            child.wait()?;
+            family.kill();
+            family.0.wait()?;
         }
         let mut printed = Vec::new();
         output.seek(io::SeekFrom::Start(output.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;

@@ -1,7 +1,6 @@
 //! `fettle run`: what a linker, a loader and the C start-up would do for a program.
 
 use std::ffi::{CString, OsString, c_char, c_int};
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -15,18 +14,11 @@ use fettle_runtime::Library;
 
 use crate::arguments::{Cpu, Run, RunTier};
 use crate::files::{self, StatsFile};
+use crate::os;
 use crate::report::{self, Progress};
-use crate::signals;
 
 /// How the C library calls `main` and constructors. They may declare fewer parameters.
 type Entry = unsafe extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
-
-unsafe extern "C" {
-    static mut environ: *mut *mut c_char;
-    static mut program_invocation_name: *mut c_char;
-    static mut program_invocation_short_name: *mut c_char;
-    fn at_quick_exit(handler: extern "C" fn()) -> c_int;
-}
 
 /// The running program. It is never dropped: its threads and exit handlers outlast `main`.
 static PROCESS: OnceLock<Process> = OnceLock::new();
@@ -48,14 +40,11 @@ pub fn run(arguments: Run) -> Result<c_int> {
     let argv = argument_vector(arguments);
     // SAFETY: running the program is what the user asked for, and `load` has checked the entry's signature.
     unsafe {
-        let call = |entry: Entry| entry(argv.len() as c_int - 1, argv.as_ptr().cast_mut(), environ);
-        // The C library puts these before the messages of `assert`, `err` and `error`.
-        let last_slash = libc::strrchr(argv[0], b'/'.into());
-        program_invocation_name = argv[0];
-        program_invocation_short_name = if last_slash.is_null() { argv[0] } else { last_slash.add(1) };
+        let call = |entry: Entry| entry(argv.len() as c_int - 1, argv.as_ptr().cast_mut(), os::environment());
+        os::name_program(argv[0]);
         // Handlers run in reverse order, so those of the program come before these.
         libc::atexit(at_exit);
-        at_quick_exit(write_stats_or_fail);
+        os::at_quick_exit(write_stats_or_fail);
         for constructor in process.initializers.constructors() {
             call(std::mem::transmute::<*const u8, Entry>(constructor));
         }
@@ -145,7 +134,8 @@ fn find_entry(module: &Module, name: &str) -> Result<Function> {
 /// C's `argv`, which starts with the first file's name and ends with a null pointer.
 fn argument_vector(Run { files, arguments, .. }: Run) -> &'static [*mut c_char] {
     let words = files.into_iter().take(1).map(OsString::from).chain(arguments);
-    let words = words.map(|word| CString::new(word.into_vec()).expect("an argument holds no NUL").into_raw());
+    let words = words
+        .map(|word| CString::new(os::argument_bytes(word)).expect("an argument holds no NUL").into_raw());
     words.chain([std::ptr::null_mut()]).collect::<Vec<_>>().leak()
 }
 
@@ -183,6 +173,7 @@ fn flush_streams() {
 }
 
 /// Compiles all of the running program for the last time.
+#[cfg_attr(windows, expect(dead_code, reason = "only signal handlers need it"))]
 pub fn finish_compiling() {
     let Some(process) = PROCESS.get() else { return };
     for function in process.main.module().functions() {
@@ -198,7 +189,7 @@ struct Loader {
 impl Host for Loader {
     fn resolve(&self, _: &Module, name: &str) -> Option<*const u8> {
         let in_library = || self.libraries.iter().find_map(|library| library.symbol(name));
-        signals::wrapper(name).or_else(|| in_library().map(std::ptr::with_exposed_provenance))
+        os::wrapper(name).or_else(|| in_library().map(std::ptr::with_exposed_provenance))
     }
 
     fn event(&self, function: &Function, event: Event) {

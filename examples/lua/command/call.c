@@ -21,9 +21,13 @@ static void on_interrupt(int signal_number) {
 
 // A handler serves once, so a second Ctrl-C ends a program that is stuck in C.
 static void handle_interrupt(void (*handler)(int)) {
+#ifdef _WIN32
+    signal(SIGINT, handler);
+#else
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND};
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
+#endif
 }
 
 static int describe_error(lua_State *L) {

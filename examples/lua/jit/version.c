@@ -128,16 +128,19 @@ void luaJ_retire_version(Profile *profile) {
 static Code compile_entry(Version *version, int pc) {
     fettle_function **entries =
         (fettle_function **)realloc((void *)version->entries, (version->entry_count + 1) * sizeof *entries);
-    if (!entries) return NULL;
+    if (!entries) return fail(version->profile);
     version->entries = entries;
     char name[sizeof version->name + 32];
     snprintf(name, sizeof name, "%s loop %d", version->name, pc);
     fettle_function *entry = fettle_function_define_entry(version->function, pc, name);
-    if (!entry) return NULL;
+    if (!entry) return fail(version->profile);
     entries[version->entry_count++] = entry;
     fettle_function_set_user_data(entry, version);
     luaJ_count(LOOP_ENTRIES);
-    return fettle_function_compile(entry, FETTLE_TIER_FAST) ? (Code)fettle_function_address(entry) : NULL;
+    if (fettle_function_compile(entry, FETTLE_TIER_FAST)) return (Code)fettle_function_address(entry);
+    // The event has counted this failure.
+    give_up(version->profile);
+    return NULL;
 }
 
 Code luaJ_compile_loop(Profile *profile, int pc) {
@@ -149,8 +152,7 @@ Code luaJ_compile_loop(Profile *profile, int pc) {
         if (!version) return fail(profile);
         version->is_supplement = true;
     }
-    loop->entry = compile_entry(version, pc);
-    return loop->entry ? loop->entry : fail(profile);
+    return loop->entry = compile_entry(version, pc);
 }
 
 void luaJ_free_arena(Arena *arena) {

@@ -3,3 +3,6 @@
 #![no_main]
 
 extern crate fettle_lua;
+
+#[link(name = "command", kind = "static", modifiers = "+whole-archive")]
+unsafe extern "C" {}

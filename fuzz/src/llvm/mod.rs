@@ -20,12 +20,15 @@ const EXAMPLES: [&str; 3] = [
 const MISTYPED_IR: [&str; 3] = ["an operand has type", " converts ", " must give the type"];
 
 pub fn check(input: &[u8]) {
+    // A message may quote a name that has these words.
+    let text = String::from_utf8_lossy(input);
+    let is_mistyped = |message: &str| MISTYPED_IR.iter().any(|it| message.contains(it) && !text.contains(it));
     for &architecture in Architecture::ALL {
         let Ok(unit) = llvm::read(Source::new("fuzzed.ll", input.to_vec()), architecture) else { continue };
         for function in &unit.functions {
             match function.body.get() {
                 Ok(body) => verify(&body).unwrap_or_else(|error| panic!("{body}{error}")),
-                Err(error) => assert!(!MISTYPED_IR.iter().any(|it| error.message().contains(it)), "{error}"),
+                Err(error) => assert!(!is_mistyped(error.message()), "{error}"),
             }
         }
     }

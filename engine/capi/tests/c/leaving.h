@@ -3,8 +3,13 @@
 #define LEAVING_H
 
 #include "sites.h"
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
 #include <malloc.h>
 #include <unistd.h>
+#endif
 
 // The includer's way out, and a call that tells whether it was taken.
 static void leave(void);
@@ -14,6 +19,15 @@ enum { ROUNDS = 100000, WARM_ROUNDS = 100, WATCHDOG_SECONDS = 900 };
 
 #ifdef __SANITIZE_ADDRESS__
 size_t allocated_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+#elif defined _WIN32
+static inline size_t allocated_bytes(void) {
+    size_t bytes = 0;
+    PROCESS_HEAP_ENTRY block;
+    for (block.lpData = NULL; HeapWalk(GetProcessHeap(), &block);) {
+        bytes += block.wFlags & PROCESS_HEAP_ENTRY_BUSY ? block.cbData : 0;
+    }
+    return bytes;
+}
 #else
 static inline size_t allocated_bytes(void) {
     const struct mallinfo2 heap = mallinfo2();
@@ -84,7 +98,9 @@ static inline void leave_callbacks_in(fettle_tiering tiering) {
 }
 
 static inline void leave_callbacks(void) {
+#ifndef _WIN32
     alarm(WATCHDOG_SECONDS);
+#endif
     leave_callbacks_in(FETTLE_TIERING_FAST);
     leave_callbacks_in(FETTLE_TIERING_OPT);
 }

@@ -87,9 +87,10 @@ fn listings_and_times_go_to_standard_error() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_reader_that_goes_away_ends_the_command_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output = folder().command("compile a.fet").stdout(writer).output().unwrap();
-    assert_eq!((output.status.signal(), &*output.stderr), (Some(libc::SIGPIPE), &[][..]));
+    assert_eq!((status_of(output.status), &*output.stderr), (-libc::SIGPIPE, &[][..]));
 }

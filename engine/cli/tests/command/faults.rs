@@ -41,6 +41,7 @@ fn the_place_of_a_fault_does_not_depend_on_the_line_endings() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_c_library_s_messages_name_the_program() {
     let source =
         "#include <err.h>\n#include <error.h>\nint main(void) { warnx(\"short\"); error(3, 0, \"long\"); }";
@@ -73,8 +74,11 @@ fn odd_input_gives_a_short_and_harmless_message() {
 fn a_missing_symbol_is_named_before_anything_runs() {
     let source = "int puts(const char *), absent(void);\nint idle(void) { return absent(); }\nint main(void) { puts(\"ran\"); }";
     let folder = Folder::new().with_c("a.c", source);
-    let line =
-        1 + folder.read("a.ll").lines().position(|line| line.starts_with("declare i32 @absent")).unwrap();
+    let line = 1 + folder
+        .read("a.ll")
+        .lines()
+        .position(|line| line.starts_with("declare") && line.contains("@absent"))
+        .unwrap();
     let outcome = folder.fettle("run a.ll");
     outcome.fails(1, r#"error: undefined symbol "absent""#);
     assert!(
@@ -126,9 +130,15 @@ fn a_file_for_another_machine_is_refused() {
 #[test]
 fn a_file_that_cannot_be_read_or_written_is_named() {
     let folder = Folder::new().with_fet("a.fet", THREE_FUNCTIONS);
-    folder.fettle("run absent.fet").fails(1, r#"cannot read "absent.fet": No such file"#);
+    folder.fettle("run absent.fet").fails(1, r#"cannot read "absent.fet": "#);
     folder.fettle("check .").fails(1, r#"cannot read ".""#);
     folder.fettle("run a.fet --stats no/stats.json").fails(1, r#"cannot write "no/stats.json""#);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_reported() {
+    let folder = Folder::new().with_fet("a.fet", THREE_FUNCTIONS);
     folder.fettle("run a.fet --stats /dev/full").fails(1, "No space left");
     folder.fettle("compile a.fet -o /dev/full").fails(1, "No space left");
 }

@@ -3,17 +3,19 @@
 mod compile;
 #[path = "../../../tests/engine/support/compilers.rs"]
 mod compilers;
+#[cfg(target_os = "linux")]
 mod debugging;
 mod faults;
+#[cfg(target_os = "linux")]
 mod progress;
 mod reduce;
 mod run;
 mod tiers;
+#[cfg(target_os = "linux")]
 mod wasm;
 
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use tempfile::TempDir;
 
@@ -71,15 +73,27 @@ impl Folder {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
         let output = child.wait_with_output().unwrap();
-        let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { status, stdout, stderr }
+        let text = |bytes| String::from_utf8(bytes).unwrap().replace("\r\n", "\n");
+        Outcome { status: status_of(output.status), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
     fn fettle(&self, arguments: &str) -> Outcome {
         self.fettle_with_input(arguments, "")
     }
 }
+
+#[cfg(unix)]
+fn status_of(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| -std::os::unix::process::ExitStatusExt::signal(&status).unwrap())
+}
+
+#[cfg(windows)]
+fn status_of(status: ExitStatus) -> i32 {
+    status.code().unwrap()
+}
+
+/// The status after `abort`: a signal, or the code of a fast failure.
+const ABORTED: i32 = if cfg!(windows) { 0xc000_0409_u32.cast_signed() } else { -libc::SIGABRT };
 
 impl Outcome {
     #[track_caller]

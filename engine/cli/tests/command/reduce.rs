@@ -66,8 +66,12 @@ fn a_hang_is_a_failure_if_there_is_a_timeout() {
 #[test]
 fn a_command_that_does_not_fail_is_reported() {
     let folder = Folder::new().with_fet("fine.fet", "function @main() -> i32 {\n return 0\n }");
-    folder.fettle("reduce fine.fet -- true").fails(1, "the command does not fail on the module");
-    folder.fettle("reduce fine.fet --matching text -- false").fails(1, "does not print the text");
+    folder
+        .fettle(&format!("reduce fine.fet -- {FETTLE} check"))
+        .fails(1, "the command does not fail on the module");
+    folder
+        .fettle(&format!("reduce fine.fet --matching text -- {FETTLE} run --entry absent"))
+        .fails(1, "does not print the text");
     folder.fettle("reduce fine.fet").fails(2, "<COMMAND>");
 }
 

@@ -21,6 +21,7 @@ fn the_form_of_the_text_does_not_matter() {
     let folder = Folder::new().with("misnamed.ll", &text);
     folder.fettle("run misnamed.ll").is(7, "");
     folder.fettle_with_input("run -", &text).is(7, "");
+    #[cfg(unix)]
     folder.fettle_with_input("run /dev/stdin", &text).is(7, "");
 }
 
@@ -28,10 +29,15 @@ fn the_form_of_the_text_does_not_matter() {
 fn main_gets_its_arguments_environment_and_standard_input() {
     let source = r#"
         #include <stdio.h>
+        #ifdef _WIN32
+        #define IS_ENVIRONMENT(list) (*list != 0)
+        #else
         extern char **environ;
+        #define IS_ENVIRONMENT(list) (list == environ)
+        #endif
         int main(int argc, char **argv, char **envp) {
             for (; *argv; argv++) printf("[%s]", *argv);
-            printf("%d%c", envp == environ, getchar());
+            printf("%d%c", IS_ENVIRONMENT(envp), getchar());
             return argc;
         }"#;
     Folder::new()
@@ -68,6 +74,7 @@ fn constructors_handlers_and_destructors_run_in_order_and_the_stats_come_last() 
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_program_can_fork_use_threads_and_leave_quickly() {
     let source = r#"
         #include <pthread.h>
@@ -97,6 +104,7 @@ fn a_program_can_fork_use_threads_and_leave_quickly() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_program_outlives_its_main_thread() {
     let source = r#"
         #include <pthread.h>
@@ -113,6 +121,7 @@ fn a_program_outlives_its_main_thread() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn signals_have_their_defaults_and_a_handler_never_has_to_compile() {
     let source = r#"
         #include <signal.h>
@@ -182,11 +191,16 @@ fn cpp_shares_inline_definitions_and_destroys_its_statics() {
 fn symbols_come_from_the_math_library_and_from_loaded_ones() {
     let source = "
         #include <math.h>
+        #ifdef _WIN32
+        #define _Thread_local /* A DLL cannot export one. */
+        #endif
         extern _Thread_local int depth;
         int extra(void);
         int main(int argc, char **argv) { return extra() + depth + (int)cbrt(27.5 * argc); }";
     let folder = Folder::new().with_c("a.c", source);
-    let folder = folder.with("extra.c", "_Thread_local int depth = 20; int extra(void) { return 100; }");
+    let storage = if cfg!(windows) { "" } else { "_Thread_local" };
+    let folder =
+        folder.with("extra.c", format!("{storage} int depth = 20; int extra(void) {{ return 100; }}"));
     let flags = ["-shared", "-fPIC", "-o", "libextra.so", "extra.c"];
     compilers::run(compilers::gnu("gcc").args(flags).current_dir(folder.0.path()));
     folder.fettle("run a.ll --load libextra.so").is(123, "");
@@ -205,7 +219,7 @@ fn a_trap_is_named_and_aborts_after_the_output_and_the_stats() {
         }"#;
     let folder = Folder::new().with_fet("a.fet", text);
     let outcome = folder.fettle("run a.fet --stats stats.json");
-    outcome.fails(-libc::SIGABRT, "fettle: trap: integer overflow in function \"main\"\n");
+    outcome.fails(ABORTED, "fettle: trap: integer overflow in function \"main\"\n");
     assert_eq!((&*outcome.stdout, folder.stat("compiled_fast")), ("before\n", 1));
 }
 

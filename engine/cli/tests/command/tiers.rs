@@ -107,7 +107,10 @@ fn a_main_of_one_loop_moves_up_with_all_its_state() {
     ] {
         let outcome = folder.fettle(&format!("run a.ll --stats stats.json {flags}"));
         outcome.is(0, "250001 125000 1000000 77 0x1.5555555555556p-2");
-        assert_eq!(TIERS.map(|key| folder.stat(key)), compiled, "{flags}");
+        let mut counts = TIERS.map(|key| folder.stat(key));
+        // MinGW's header defines `printf`.
+        counts[0] -= u64::from(cfg!(windows));
+        assert_eq!(counts, compiled, "{flags}");
     }
 }
 
@@ -119,6 +122,7 @@ fn a_threshold_out_of_range_is_bad_usage() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_program_can_end_in_any_way_while_a_worker_compiles() {
     let source = r#"
         #include <pthread.h>
@@ -146,6 +150,7 @@ fn a_program_can_end_in_any_way_while_a_worker_compiles() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_signal_handler_never_becomes_hot() {
     let source = r#"
         #include <signal.h>

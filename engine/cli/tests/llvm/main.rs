@@ -2,16 +2,19 @@
 
 mod operations;
 
+use std::env::consts::{ARCH, EXE_EXTENSION};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
+const SYSTEM: &str = if cfg!(windows) { "w64-windows-gnu" } else { "linux-gnu" };
+
 /// Set `CLANG` to use another; it must be version 19 or later.
 fn clang() -> Command {
     let mut command = Command::new(std::env::var_os("CLANG").unwrap_or("clang-19".into()));
-    command.arg(format!("--target={}-linux-gnu", std::env::consts::ARCH)).arg("-Wno-override-module");
+    command.arg(format!("--target={ARCH}-{SYSTEM}")).arg("-Wno-override-module");
     command
 }
 
@@ -56,9 +59,9 @@ fn assert_same_behaviour(ours: &Output, native: &Output) {
 
 #[track_caller]
 fn assert_agrees_with_native(modules: &[PathBuf], folder: &TempDir) {
-    let native = folder.path().join("native");
+    let native = folder.path().join("native").with_extension(EXE_EXTENSION);
     // LLVM 19's other instruction selector for AArch64 does not finish some of the vector operations.
-    build(clang().args(modules).args(["-fno-global-isel", "-lm", "-lstdc++", "-o"]).arg(&native));
+    build(clang().args(modules).args(["-fno-global-isel", "-lm", "-lstdc++", "-pthread", "-o"]).arg(&native));
     let expected = run(&mut Command::new(native));
     for output in fettle_runs(modules) {
         assert_same_behaviour(&output, &expected);
@@ -83,6 +86,7 @@ fn c_data_and_linking() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn c_cleanups_under_a_forced_unwind() {
     for level in ["-O0", "-O2"] {
         let folder = TempDir::new().unwrap();
@@ -98,7 +102,9 @@ fn cxx_exceptions_and_library() {
     check_source("exceptions.cpp");
 }
 
+/// For Windows, LLVM cannot build its `tailcc` calls to compare with.
 #[test]
+#[cfg(target_os = "linux")]
 fn forms_that_clang_does_not_write() {
     assert_agrees_with_native(&[program("handwritten.ll")], &TempDir::new().unwrap());
 }
@@ -107,9 +113,10 @@ fn forms_that_clang_does_not_write() {
 #[test]
 fn calls_follow_the_c_abi_in_both_directions() {
     let (folder, source) = (TempDir::new().unwrap(), program("abi.c"));
-    let (whole, library) = (folder.path().join("whole"), folder.path().join("half.so"));
+    let (whole, library) =
+        (folder.path().join("whole").with_extension(EXE_EXTENSION), folder.path().join("half.so"));
     // Not clang: version 19 departs from the x86-64 ABI after an `__int128` that goes on the stack.
-    let gcc = || Command::new(format!("{}-linux-gnu-gcc", std::env::consts::ARCH));
+    let gcc = || Command::new(std::env::var("TARGET_CC").unwrap_or("gcc".into()));
     build(gcc().args(["-DCALLER", "-DCALLEE", "-DMAIN", "-o"]).args([&whole, &source]));
     let expected = run(&mut Command::new(whole));
     for (ours, native) in [("-DCALLER", "-DCALLEE"), ("-DCALLEE", "-DCALLER")] {
@@ -122,11 +129,12 @@ fn calls_follow_the_c_abi_in_both_directions() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn rust_panics_and_catches() {
     let (folder, source) = (TempDir::new().unwrap(), program("panics.rs"));
     let rustc = || {
         let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-        command.arg("--edition=2024").arg(format!("--target={}-unknown-linux-gnu", std::env::consts::ARCH));
+        command.arg("--edition=2024").arg(format!("--target={ARCH}-unknown-linux-gnu"));
         command
     };
     let libraries = String::from_utf8(run(rustc().arg("--print=target-libdir")).stdout).unwrap();

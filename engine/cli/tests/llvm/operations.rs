@@ -31,7 +31,9 @@ fn vector(lanes: u32, element: Ty) -> Ty {
 
 fn floats() -> Vec<Ty> {
     let x87 = cfg!(target_arch = "x86_64").then_some(80);
-    [16, 32, 64, 128].into_iter().chain(x87).map(float).collect()
+    // For MinGW, LLVM 19 calls libgcc wrongly for these, so its build is no reference. `abi.c` has GCC's.
+    let soft = [16, 128].into_iter().filter(|_| !cfg!(windows));
+    [32, 64].into_iter().chain(soft).chain(x87).map(float).collect()
 }
 
 impl Ty {

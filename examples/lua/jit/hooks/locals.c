@@ -3,7 +3,9 @@
 
 #include "../jit.h"
 
+#ifdef __ELF__
 __attribute__((visibility("hidden"))) const char *luaJ_setlocal(lua_State *L, const lua_Debug *ar, int n);
+#endif
 
 #define lua_setlocal luaJ_setlocal
 #include <ldebug.c> // NOLINT(bugprone-suspicious-include)

@@ -1,9 +1,6 @@
 //! The command behaves as section 7 of Lua's manual says.
 
-use std::io::{BufRead, BufReader, Read};
-use std::os::fd::{FromRawFd, OwnedFd};
-
-use crate::support::{Lua, Outcome, c_compiler, run};
+use crate::support::{Lua, Outcome, run};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_fettle-lua");
 
@@ -36,6 +33,7 @@ fn version() -> String {
 fn a_script_gets_its_arguments() {
     let script = "#!/usr/bin/env lua\nprint(arg[-1], arg[0], #arg, ...)";
     prints(&["-E", "-", "-v", "a b"], script, "-E\t-\t2\t-v\ta b\n");
+    #[cfg(unix)]
     prints(&["--jit=off", "--", "/dev/stdin", ""], script, "--\t/dev/stdin\t1\t\n");
     prints(&["-e", "arg[1] = 'changed'", "-", "x"], "print(...)", "changed\n");
     prints(&["-eprint(#arg, arg[2])", "--"], "print 'not run'", "2\t--\n");
@@ -72,6 +70,7 @@ fn the_environment_counts_unless_it_is_ignored() {
     };
     assert_eq!(with(&[("LUA_INIT", "x = 1"), ("LUA_PATH", "p")], "-W").output, "1\ttrue\n");
     assert_eq!(with(&[("LUA_INIT", "x = 1"), ("LUA_PATH", "p")], "-E").output, "nil\tfalse\n");
+    #[cfg(unix)]
     assert_eq!(with(&[("LUA_INIT", "x = 1"), ("LUA_INIT_5_4", "@/dev/stdin")], "-W").output, "file\tfalse\n");
     let failed = with(&[("LUA_INIT", "error 'no'")], "-W");
     assert!(
@@ -112,7 +111,10 @@ fn the_prompt_takes_expressions_and_statements() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_terminal_gets_the_prompt() {
+    use std::os::fd::{FromRawFd, OwnedFd};
+
     let (mut keyboard, mut terminal, typed) = (0, 0, b"6 * 7\n\x04");
     // SAFETY: the descriptors are new, and each is given one owner. The text outlives the write.
     let (_keyboard, terminal) = unsafe {
@@ -134,7 +136,10 @@ fn a_terminal_gets_the_prompt() {
 }
 
 #[test]
+#[cfg(unix)]
 fn ctrl_c_stops_a_hot_loop() {
+    use std::io::{BufRead, BufReader, Read};
+
     // Whether the signal comes before the loop is compiled again or after, the result is the same.
     let script = "print(pcall(function() local n = 0 \
                   while true do n = n + 1 if n == 1000000 then print 'hot' io.flush() end end end))";
@@ -155,10 +160,12 @@ fn ctrl_c_stops_a_hot_loop() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_c_module_calls_back_and_yields() {
     let directory = tempfile::tempdir().unwrap();
     let module = directory.path().join("each.so");
-    run(c_compiler().args(["-shared", "-fPIC", "c/each.c", "-o"]).arg(&module), "").succeeded();
+    run(crate::support::c_compiler().args(["-shared", "-fPIC", "c/each.c", "-o"]).arg(&module), "")
+        .succeeded();
     let script = "local sum = 0 \
                   local function add(i) sum = sum + (i % 5000 == 0 and coroutine.yield() or i) end \
                   local resume = coroutine.wrap(each) \

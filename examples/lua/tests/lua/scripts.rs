@@ -85,6 +85,7 @@ fn the_benchmarks_give_their_checksums() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn memory_levels_off_as_chunks_are_loaded_heated_and_dropped() {
     let chunks = if std::env::var_os("FETTLE_TEST_LONG").is_some() { 100_000 } else { 20_000 };
     let outcome = run(Lua::Eager(10).command().args(["--jit-stats", "chunks.lua", &chunks.to_string()]), "");

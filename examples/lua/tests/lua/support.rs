@@ -1,12 +1,10 @@
 //! Starts Lua in its several forms, under a watchdog.
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const WATCHDOG_SECONDS: u32 = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lua {
@@ -34,7 +32,7 @@ impl Lua {
     }
 }
 
-/// A command that runs among the tests' files, sees none of the user's settings, and cannot hang.
+/// A command that runs among the tests' files, sees none of the user's settings, and on Linux cannot hang.
 pub fn guarded(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     command.current_dir(Path::new(ROOT).join("tests"));
@@ -42,6 +40,16 @@ pub fn guarded(program: impl AsRef<Path>) -> Command {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().contains("LUA_")) {
         command.env_remove(name);
     }
+    #[cfg(unix)]
+    watch(&mut command);
+    command
+}
+
+#[cfg(unix)]
+fn watch(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    const WATCHDOG_SECONDS: u32 = 600;
     let start_watchdog = || {
         // SAFETY: it takes no pointers.
         unsafe { libc::alarm(WATCHDOG_SECONDS) };
@@ -49,7 +57,6 @@ pub fn guarded(program: impl AsRef<Path>) -> Command {
     };
     // SAFETY: `alarm` may be called between `fork` and `exec`.
     unsafe { command.pre_exec(start_watchdog) };
-    command
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -96,11 +103,12 @@ pub fn run(command: &mut Command, input: &str) -> Outcome {
         scope.spawn(move || stdin.write_all(input.as_bytes()).ok());
         child.wait_with_output().unwrap()
     });
-    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let text = |bytes| String::from_utf8_lossy(bytes).replace("\r\n", "\n");
     Outcome { output: text(&result.stdout), errors: text(&result.stderr), code: result.status.code() }
 }
 
 /// The C compiler for the machine that the tests run on, with the headers of Lua and of the JIT.
+#[cfg(unix)]
 pub fn c_compiler() -> Command {
     let mut cc = guarded(std::env::var("TARGET_CC").unwrap_or("cc".into()));
     cc.args(["-Wall", "-Werror", "-I", env!("LUA_SOURCES"), "-I", "../include"]);

@@ -17,6 +17,7 @@ use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use windows_sys::core::PCWSTR;
 use windows_sys::w;
 
+use super::half;
 use crate::Error;
 
 /// A DLL, which stays loaded while this lives.
@@ -159,6 +160,8 @@ pub(crate) fn builtin(name: &str) -> Option<*const ()> {
     Some(match name {
         "__dso_handle" => (&raw const __ImageBase).cast(),
         "atexit" => atexit as _,
+        "__extendhftf2" => half::extend as _,
+        "__trunctfhf2" => half::truncate as _,
         "fma" => fma as _,
         "fmaf" => fmaf as _,
         "memcpy" => memcpy as _,

@@ -1,4 +1,5 @@
-//! The part of the C library that MinGW links into each program, because `msvcrt.dll` predates C99.
+//! The part of the C library that MinGW links into each program, because `msvcrt.dll` predates C99 and
+//! has other names for the functions of POSIX.
 
 macro_rules! linked {
     ($($name:ident)+) => {
@@ -15,6 +16,9 @@ macro_rules! linked {
 }
 
 linked! {
+    access chdir chmod close creat dup dup2 fdopen fileno getcwd getpid isatty lseek mkdir open putenv read rmdir
+    setmode stricmp strnicmp umask unlink write
+
     __acrt_iob_func __mingw_printf __mingw_fprintf __mingw_sprintf __mingw_snprintf __mingw_asprintf
     __mingw_vprintf __mingw_vfprintf __mingw_vsprintf __mingw_vsnprintf __mingw_vasprintf __mingw_vfscanf
     __mingw_vsscanf __mingw_strtod __mingw_strtof __mingw_strtold __ms_vsnprintf _Exit strtoll strtoull

@@ -3,6 +3,7 @@
 mod area;
 pub(crate) mod cores;
 mod flow_guard;
+mod half;
 mod library;
 #[cfg(target_env = "gnu")]
 mod mingw;

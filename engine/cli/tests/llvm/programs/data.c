@@ -7,7 +7,7 @@ struct __attribute__((packed)) Record {
     char tag;
     const char *text;
     unsigned low : 3;
-    long middle : 37;
+    long long middle : 37;
     float real;
 };
 
@@ -43,8 +43,10 @@ static void *count(void *step) {
 __attribute__((constructor(200))) static void second(void) { puts("second"); }
 __attribute__((constructor(101))) static void first(void) { puts("first"); }
 __attribute__((destructor)) static void finally(void) { puts("finally"); }
+#ifdef __ELF__
 static void third(void) { puts("third"); }
 __attribute__((section(".init_array"), used)) static void (*const start_up)(void) = third;
+#endif
 
 __attribute__((noinline)) static const char *day(int number) {
     switch (number) {

@@ -2,12 +2,18 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
-#include <execinfo.h>
 #include <map>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#ifdef _WIN32
+extern "C" unsigned short RtlCaptureStackBackTrace(unsigned long skip, unsigned long count, void **, unsigned long *);
+static int backtrace(void **frames, int count) { return RtlCaptureStackBackTrace(0, count, frames, nullptr); }
+#else
+#include <execinfo.h>
+#endif
 
 namespace {
 
@@ -29,7 +35,7 @@ struct Derived : std::runtime_error, virtual Base {
 
 const Noisy global{"global"};
 
-[[gnu::noinline]] void raise(int kind) {
+[[gnu::noinline]] void throw_kind(int kind) {
     const Noisy local{"local"};
     switch (kind) {
     case 0: throw 42;
@@ -50,7 +56,7 @@ void describe(const std::exception &error) {
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): breaking the promise is the test.
-[[gnu::noinline]] void promises_not_to_throw() noexcept { raise(0); }
+[[gnu::noinline]] void promises_not_to_throw() noexcept { throw_kind(0); }
 
 [[gnu::noinline]] int frames_seen(int depth) {
     void *frames[64];
@@ -68,7 +74,7 @@ int main() {
     for (int kind = 0; kind < 5; kind++) {
         try {
             try {
-                raise(kind);
+                throw_kind(kind);
                 counts["none"] += kind;
             } catch (int number) {
                 counts["int"] += number;

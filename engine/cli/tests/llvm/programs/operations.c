@@ -86,7 +86,7 @@ int main(void) {
                 hash = (hash ^ (hash >> 29U) ^ out[word]) * 0x100000001B3U + 1;
             }
         }
-        printf("%s: %016lx\n", test->name, hash);
+        printf("%s: %016llx\n", test->name, (unsigned long long)hash);
     }
     return 0;
 }
