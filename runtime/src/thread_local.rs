@@ -37,7 +37,8 @@ type Finder = Box<dyn Fn() -> Option<usize> + Send + Sync>;
 /// What a copy is made from.
 struct Template {
     layout: Layout,
-    image: Vec<u8>,
+    /// What is written over the zeros, in order, each at its offset.
+    pieces: Vec<(usize, Box<[u8]>)>,
 }
 
 /// The address of each of a thread's copies, or 0.
@@ -90,7 +91,7 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry::new(1));
 impl ThreadLocal {
     /// A variable whose copies start as zeros.
     pub fn new(size: usize, align: usize) -> Result<Self, Error> {
-        let template = Template { layout: data::layout(size, align)?, image: Vec::new() };
+        let template = Template { layout: data::layout(size, align)?, pieces: Vec::new() };
         Ok(Self::register(Some(template), None))
     }
 
@@ -110,15 +111,15 @@ impl ThreadLocal {
         Self(NonNull::from(Box::leak(Box::new(Variable { index, era: registry.era, import }))))
     }
 
-    /// Sets the first bytes of every copy made from now on.
+    /// Sets the bytes at `offset` in every copy made from now on.
     ///
     /// # Panics
-    /// If the variable is imported, or smaller than the image.
-    pub fn set_image(&self, image: Vec<u8>) {
+    /// If the variable is imported, or the bytes would not lie within it.
+    pub fn initialise(&self, offset: usize, bytes: &[u8]) {
         let mut registry = REGISTRY.lock();
         let template = registry.templates[self.variable().index].as_mut().expect("not imported");
-        assert!(image.len() <= template.layout.size());
-        template.image = image;
+        assert!(template.layout.size().checked_sub(offset).is_some_and(|room| bytes.len() <= room));
+        template.pieces.push((offset, bytes.into()));
     }
 
     /// The word from which `__fettle_thread_local` finds the calling thread's copy.
@@ -190,8 +191,10 @@ impl Template {
         if copy.is_null() {
             alloc::handle_alloc_error(self.layout);
         }
-        // SAFETY: the memory is fresh, and `set_image` checked that the image fits.
-        unsafe { ptr::copy_nonoverlapping(self.image.as_ptr(), copy, self.image.len()) };
+        for (offset, bytes) in &self.pieces {
+            // SAFETY: the memory is fresh, and `initialise` checked that the piece fits.
+            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), copy.add(*offset), bytes.len()) };
+        }
         copy.expose_provenance()
     }
 }

@@ -83,35 +83,22 @@ impl<'a> Segments<'a> {
     /// Writes every object's contents. `find` gives the meaning of a name in a file.
     pub fn fill(&mut self, units: &[Unit], find: impl Fn(usize, &str) -> Option<Item>) -> Result<()> {
         for (unit, data, place) in std::mem::take(&mut self.objects) {
-            let mut image = Vec::new();
-            self.store(data, &place, 0, &data.bytes, &mut image);
+            self.store(data, &place, 0, &data.bytes);
             for relocation in &data.relocations {
                 let value = self.evaluate(relocation, |name| find(unit, name));
                 let bytes = value.map_err(|error| error.at(&units[unit].source, data.origin))?.to_le_bytes();
-                self.store(
-                    data,
-                    &place,
-                    relocation.offset as usize,
-                    &bytes[..relocation.width.into()],
-                    &mut image,
-                );
-            }
-            if let Place::ThreadLocal(variable) = place {
-                variable.set_image(image);
+                self.store(data, &place, relocation.offset as usize, &bytes[..relocation.width.into()]);
             }
         }
         self.shared[0].memory.as_ref().map_or(Ok(()), DataSegment::seal).map_err(Error::system)
     }
 
-    /// Writes into an object, or for a thread-local into the `image` that each thread's copy starts as.
-    fn store(&self, data: &DataDefinition, place: &Place, offset: usize, bytes: &[u8], image: &mut Vec<u8>) {
+    /// Writes into an object, or for a thread-local into what each thread's copy starts as.
+    fn store(&self, data: &DataDefinition, place: &Place, offset: usize, bytes: &[u8]) {
         match place {
             // SAFETY: `validate` keeps the bytes inside the object, which nothing else can see yet.
             Place::Offset(start) => unsafe { self.memory(data).write(start + offset, bytes) },
-            Place::ThreadLocal(_) => {
-                image.resize(image.len().max(offset + bytes.len()), 0);
-                image[offset..][..bytes.len()].copy_from_slice(bytes);
-            }
+            Place::ThreadLocal(variable) => variable.initialise(offset, bytes),
         }
     }
 

@@ -247,3 +247,29 @@ fn code_past_the_limit_falls_back_until_some_is_freed() {
     refused.compile(Tier::Fast, When::Now).unwrap();
     assert_eq!(call(refused, 5), 6);
 }
+
+#[test]
+fn an_address_far_into_zeros_costs_no_memory_for_them() {
+    const OFFSET: u64 = 1 << 28;
+    isolated(|| {
+        let data = Data::zeroed(OFFSET + 8).with_writable(true).with_address(OFFSET, "f", 0);
+        let reader = "import @far thread_local
+            function @read(%offset: i64) -> i64 {
+                %copy = thread_local @far
+                %word: i64 = load [%copy + %offset]
+                return %word
+            }";
+        let (module, mut wasm) = (module(), fettle::WasmModule::new());
+        let target = module.define(adding("f", 1)).unwrap();
+        wasm.define(adding("f", 1)).unwrap();
+        let (peak, _) = heap_use(|| {
+            module.define_data("far", &data.clone().with_thread_local(true)).unwrap();
+            wasm.define_data("far", &data).unwrap();
+            assert!(wasm.compile().unwrap().len() < 10_000);
+        });
+        assert!(peak < 10 << 20, "{peak}");
+        module.load("reader.fet", fet(reader)).unwrap();
+        let words = [0, OFFSET].map(|offset| call_named(&module, "read", offset as i64));
+        assert_eq!(words, [0, target.address().addr() as i64]);
+    });
+}

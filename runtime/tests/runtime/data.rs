@@ -40,7 +40,7 @@ fn impossible_data_is_an_error() {
 #[test]
 fn each_thread_has_its_own_initialised_copy() {
     let variables: Vec<_> = (0..40).map(|_| ThreadLocal::new(3, 64).unwrap()).collect();
-    variables.iter().zip(0..).for_each(|(variable, index)| variable.set_image(vec![index, 1]));
+    variables.iter().zip(0..).for_each(|(variable, index)| variable.initialise(0, &[index, 1]));
     let check = || {
         let find = |variable: &ThreadLocal| call(symbol("__fettle_thread_local"), variable.word());
         let copies: Vec<_> = variables.iter().map(find).collect();
@@ -62,7 +62,7 @@ fn a_new_variable_never_sees_a_dropped_one_s_copy() {
             let other = (value % 4 < 2).then(|| ThreadLocal::new(1, 1).unwrap());
             for value in [value, !value] {
                 let variable = ThreadLocal::new(1, 1).unwrap();
-                variable.set_image(vec![value]);
+                variable.initialise(0, &[value]);
                 assert_eq!(bytes_at(variable.address(), 1), [value]);
             }
             thread::spawn(move || other.map(|other| other.address())).join().unwrap();

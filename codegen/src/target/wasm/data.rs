@@ -1,5 +1,7 @@
 //! The first contents of memory.
 
+use std::collections::BTreeMap;
+
 use wasm_encoder::InstructionSink;
 
 use super::encode::encode_op;
@@ -45,7 +47,8 @@ impl Image {
             else {
                 unreachable!("only data has a place in memory")
             };
-            let mut bytes = data.bytes.clone();
+            // An address may lie far into the zeros that follow the first bytes.
+            let (mut bytes, mut beyond) = (data.bytes.clone(), BTreeMap::new());
             for DataRelocation { offset, width, target, relative_to, addend } in &data.relocations {
                 let mut locate = |name| {
                     let referent = linker.symbols.referent(file, name, &origin);
@@ -65,11 +68,12 @@ impl Image {
                     return Err(origin
                         .refuse(format_args!("in data {name:?}, a difference does not fit {width} bytes")));
                 }
-                let field = *offset as usize..*offset as usize + usize::from(*width);
-                bytes.resize(bytes.len().max(field.end), 0);
-                bytes[field].copy_from_slice(&value.to_le_bytes()[..usize::from(*width)]);
+                for (at, byte) in (*offset as u32..).zip(value.to_le_bytes()).take(usize::from(*width)) {
+                    *bytes.get_mut(at as usize).unwrap_or_else(|| beyond.entry(at).or_default()) = byte;
+                }
             }
             self.add(start, &bytes);
+            beyond.into_iter().for_each(|(at, byte)| self.add(start + at, &[byte]));
         }
         check_room(linker)
     }
