@@ -37,6 +37,23 @@ pub fn proc_field(file: &str, name: &str) -> Result<String> {
     Ok(field.with_context(|| format!("{file} has no {name}"))?.1.trim().to_owned())
 }
 
+/// The bytes in a field of this process's status: `VmRSS` is resident now, and `VmHWM` the peak.
+pub fn memory(field: &str) -> Result<f64> {
+    let text = proc_field("/proc/self/status", field)?;
+    Ok(text.trim_end_matches(" kB").parse::<f64>()? * 1024.0)
+}
+
+/// Runs `work`, and gives the most bytes by which it raised the process's resident memory.
+pub fn gauged<T>(work: impl FnOnce() -> T) -> Result<(T, f64)> {
+    // Memory that is free but resident would hide what reuses it.
+    // SAFETY: it has no preconditions.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5").context("resetting the peak of resident memory")?;
+    let before = memory("VmRSS")?;
+    let result = work();
+    Ok((result, memory("VmHWM")? - before))
+}
+
 /// Reads a `.ll` file and every body in it. The bodies are in the order of [`Unit::functions`].
 pub fn read_module(path: &str, architecture: Architecture) -> Result<(Unit, Vec<Arc<Function>>)> {
     let text = std::fs::read(path).with_context(|| format!("reading {path}"))?;

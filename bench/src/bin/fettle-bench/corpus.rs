@@ -97,7 +97,15 @@ impl Flavour {
         }
     }
 
-    fn flags(self) -> &'static [&'static str] {
+    /// Does to a `.ll` file what clang's flags cannot.
+    pub fn finish(self, module: &Path) -> Result<()> {
+        if self == Self::Raw {
+            run(command!("opt-19", "-passes=sroa", "-S", module, "-o", module))?;
+        }
+        Ok(())
+    }
+
+    pub fn flags(self) -> &'static [&'static str] {
         match self {
             Self::Optimised => &["-fno-vectorize", "-fno-slp-vectorize"],
             Self::Raw => &["-Xclang", "-disable-llvm-passes"],
@@ -127,10 +135,7 @@ impl Program {
                 clang.arg(format!("--target={architecture}-linux-gnu")).args(flavour.flags());
                 clang
             })?;
-            if flavour == Flavour::Raw {
-                run(command!("opt-19", "-passes=sroa", "-S", &output, "-o", &output))?;
-            }
-            Ok(())
+            flavour.finish(&output)
         })?;
         Ok(output)
     }

@@ -16,6 +16,8 @@ pub enum Aim {
 
 #[derive(Default)]
 pub struct Report {
+    /// The ratios that belong in the table of aims at the top of the page, and not with the section's own.
+    pub headlines: Vec<Vec<String>>,
     ratios: Vec<Vec<String>>,
     tables: Vec<String>,
     /// The SVG text of the plot that goes with the tables.
@@ -29,20 +31,16 @@ impl Report {
     }
 
     pub fn ratio(&mut self, what: &str, ratio: &Figure, aim: Aim) {
-        let (low, high) = ratio.range();
-        let verdict = |met| if met { "met" } else { "**missed**" };
-        let aim = match aim {
-            Aim::AtLeast(bound) => format!("≥ {bound}: {}", verdict(ratio.best >= bound)),
-            Aim::AtMost(bound) => format!("≤ {bound}: {}", verdict(ratio.best <= bound)),
-            Aim::None => String::new(),
-        };
-        let range = format!("{} to {}", number(low), number(high));
-        self.ratios.push(vec![what.to_owned(), number(ratio.best), range, aim]);
+        self.ratios.push(ratio_row(what, ratio, aim));
+    }
+
+    /// Adds a ratio whose row in the table of aims has this name.
+    pub fn headline(&mut self, what: &str, ratio: &Figure, aim: Aim) {
+        self.headlines.push(ratio_row(what, ratio, aim));
     }
 
     pub fn markdown(&self) -> String {
-        let header = ["Ratio", "Measured", "By round", "Aim"];
-        let ratios = (!self.ratios.is_empty()).then(|| table(&header, &self.ratios));
+        let ratios = (!self.ratios.is_empty()).then(|| ratio_table(&self.ratios));
         ratios.iter().chain(&self.tables).map(String::as_str).collect::<Vec<_>>().join("\n")
     }
 
@@ -58,8 +56,25 @@ impl Report {
         let cores = std::thread::available_parallelism()?;
         results += &format!("\nMeasured on {processor}, {cores} cores, with `--rounds {}`.\n", tools.rounds);
         let text = std::fs::read_to_string(&page).with_context(|| format!("reading {}", page.display()))?;
-        Ok(std::fs::write(page, splice(&text, section, &results)?)?)
+        let text = splice(&text, section, &results)?;
+        let text = self.headlines.iter().try_fold(text, |text, row| replace_row(&text, row))?;
+        Ok(std::fs::write(page, text)?)
     }
+}
+
+fn ratio_row(what: &str, ratio: &Figure, aim: Aim) -> Vec<String> {
+    let (low, high) = ratio.range();
+    let verdict = |met| if met { "met" } else { "**missed**" };
+    let aim = match aim {
+        Aim::AtLeast(bound) => format!("≥ {bound}: {}", verdict(ratio.best >= bound)),
+        Aim::AtMost(bound) => format!("≤ {bound}: {}", verdict(ratio.best <= bound)),
+        Aim::None => String::new(),
+    };
+    vec![what.to_owned(), number(ratio.best), format!("{} to {}", number(low), number(high)), aim]
+}
+
+pub fn ratio_table(rows: &[Vec<String>]) -> String {
+    table(&["Ratio", "Measured", "By round", "Aim"], rows)
 }
 
 /// Three significant digits, or all the digits of a larger number.
@@ -100,6 +115,15 @@ fn splice(page: &str, section: &str, results: &str) -> Result<String> {
     Ok(format!("{before}{open}\n\n{results}\n{close}{after}"))
 }
 
+/// Replaces the first row of any table that starts as `row` does.
+fn replace_row(page: &str, row: &[String]) -> Result<String> {
+    let start = format!("\n| {} |", row[0]);
+    let (before, rest) =
+        page.split_once(&start).with_context(|| format!("the page lacks the row `{}`", row[0]))?;
+    let after = rest.find('\n').map_or("", |end| &rest[end..]);
+    Ok(format!("{before}\n| {} |{after}", row.join(" | ")))
+}
+
 #[cfg(test)]
 mod tests {
     use clap::ValueEnum;
@@ -120,6 +144,13 @@ mod tests {
         report.ratio("faster", &Figure::new(vec![9.0]), Aim::AtLeast(10.0));
         report.ratio("smaller", &Figure::new(vec![1.0]), Aim::AtMost(1.1));
         assert!(report.markdown().contains("≥ 10: **missed**") && report.markdown().contains("≤ 1.1: met"));
+    }
+
+    #[test]
+    fn a_headline_replaces_its_own_row() {
+        let (page, row) = ("Aims\n| a, b | 1 |\n| a | 2 |\n| c | 3 |\n", ["a", "9"].map(String::from));
+        assert_eq!(replace_row(page, &row).unwrap(), page.replace('2', "9"));
+        assert!(replace_row(page, &["d".into()]).is_err());
     }
 
     #[test]

@@ -15,7 +15,9 @@ const PACKAGES: &str =
 pub struct Tools {
     /// The directory of this crate.
     pub root: &'static Path,
-    /// Where everything that is built goes.
+    /// Where cargo builds.
+    target: PathBuf,
+    /// Where everything else that is built goes.
     pub work: PathBuf,
     pub rounds: u32,
     pub fettle: PathBuf,
@@ -27,30 +29,49 @@ pub struct Tools {
 
 impl Tools {
     pub fn build(fettle: Option<PathBuf>, rounds: u32) -> Result<Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let mut tools = Self::locate(rounds)?;
+        run(command!("llvm-config-19", "--version"))
+            .with_context(|| format!("try `apt install {PACKAGES}`"))?;
+        tools.cargo_build(tools.root, &[])?;
+        match fettle {
+            Some(fettle) => tools.fettle = fettle,
+            None => tools.cargo_build(&tools.root.join(".."), &[])?,
+        }
+        tools.build_llvm_peer(&tools.llvm_backend, "backend.cpp", "irreader passes x86 aarch64")?;
+        tools.build_llvm_peer(&tools.orc, "orc.cpp", "orcjit native")?;
+        Ok(tools)
+    }
+
+    /// Builds none of the other programs.
+    pub fn build_probe() -> Result<Self> {
+        let tools = Self::locate(1)?;
+        tools.cargo_build(tools.root, &["--bin=probe"])?;
+        Ok(tools)
+    }
+
+    fn locate(rounds: u32) -> Result<Self> {
         let target = std::env::current_exe()?.ancestors().nth(2).context("no target directory")?.to_owned();
         let (work, release) = (target.join("work"), target.join("release"));
         std::fs::create_dir_all(&work)?;
-        for tool in ["clang-19", "llvm-config-19"] {
-            run(command!(tool, "--version")).with_context(|| format!("try `apt install {PACKAGES}`"))?;
-        }
-        cargo_build(root, &target)?;
-        if fettle.is_none() {
-            cargo_build(&root.join(".."), &target)?;
-        }
-        let tools = Self {
-            root,
+        run(command!("clang-19", "--version")).with_context(|| format!("try `apt install {PACKAGES}`"))?;
+        Ok(Self {
+            root: Path::new(env!("CARGO_MANIFEST_DIR")),
             rounds,
-            fettle: fettle.unwrap_or_else(|| release.join("fettle")),
+            fettle: release.join("fettle"),
             probe: release.join("probe"),
             cranelift: release.join("cranelift"),
             llvm_backend: work.join("backend"),
             orc: work.join("orc"),
             work,
-        };
-        tools.build_llvm_peer(&tools.llvm_backend, "backend.cpp", "irreader passes x86 aarch64")?;
-        tools.build_llvm_peer(&tools.orc, "orc.cpp", "orcjit native")?;
-        Ok(tools)
+            target,
+        })
+    }
+
+    fn cargo_build(&self, workspace: &Path, flags: &[&str]) -> Result<()> {
+        let mut build = cargo("build", workspace);
+        let status = build.args(flags).args(["--release", "--target-dir"]).arg(&self.target).status()?;
+        ensure!(status.success(), "building {} failed", workspace.display());
+        Ok(())
     }
 
     /// Links LLVM statically and at a fixed address, which is how it starts soonest.
@@ -69,12 +90,6 @@ impl Tools {
 
 pub fn cargo(subcommand: &str, workspace: &Path) -> Command {
     command!(env!("CARGO"), subcommand, "--manifest-path", workspace.join("Cargo.toml"))
-}
-
-fn cargo_build(workspace: &Path, target: &Path) -> Result<()> {
-    let status = cargo("build", workspace).args(["--release", "--target-dir"]).arg(target).status()?;
-    ensure!(status.success(), "building {} failed", workspace.display());
-    Ok(())
 }
 
 /// Calls `build`, unless `output` was last built from files with the same text and by the same recipe.

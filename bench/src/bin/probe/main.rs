@@ -3,6 +3,7 @@
 mod build;
 mod calls;
 mod compile;
+mod engine;
 mod growth;
 mod pins;
 mod small;
@@ -11,14 +12,22 @@ mod unwind;
 
 use anyhow::{Context, Result, bail};
 use fettle::ir::{Signature, Type};
-use fettle::{Config, Engine, Function, Module, ModuleOptions, Tiering};
+use fettle::{Config, Engine, Function, Module, ModuleOptions, Tier, Tiering};
+use fettle_bench::memory;
 use fettle_codegen::Architecture;
+
+use compile::Gauge;
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["compile", target, path] => compile::module(architecture(target)?, path),
-        ["optimize", target, path] => compile::optimized_module(architecture(target)?, path),
+        ["optimize", target, path] => compile::optimized_module(architecture(target)?, path, Gauge::Time),
+        ["peak", path] => compile::optimized_module(Architecture::X86_64, path, Gauge::Memory),
+        ["passes", path] => compile::optimized_module(Architecture::X86_64, path, Gauge::Passes),
+        ["workers", count, path] => engine::workers(count.parse()?, path),
+        ["count", "fast", path] => engine::count(Tier::Fast, path),
+        ["count", "opt", path] => engine::count(Tier::Opt, path),
         ["build", functions, steps] => build::measure(functions.parse()?, steps.parse()?),
         ["latency", count] => small::latency(count.parse()?),
         ["idle", declared, called] => small::idle(declared.parse()?, called.parse()?),
@@ -49,10 +58,4 @@ fn call(function: &Function, a: i64, b: i64) -> i64 {
     // SAFETY: the probes' functions have this signature and touch no memory, and the handle keeps the
     // module alive.
     unsafe { function.cast::<extern "C-unwind" fn(i64, i64) -> i64>()(a, b) }
-}
-
-/// The bytes in a field of this process's status: `VmRSS` is resident now, and `VmHWM` the peak.
-fn memory(field: &str) -> Result<f64> {
-    let text = fettle_bench::proc_field("/proc/self/status", field)?;
-    Ok(text.trim_end_matches(" kB").parse::<f64>()? * 1024.0)
 }

@@ -94,12 +94,15 @@ fn measure_program(tools: &Tools, program: &Program, flavour: Flavour) -> Result
 
 fn add_ratios(report: &mut Report, flavour: Flavour, results: &Results) -> Result<()> {
     let flavour = flavour.name();
-    let aims =
-        [(LlvmO0, Aim::AtLeast(10.0)), (Cranelift, Aim::AtLeast(5.0)), (CraneliftSinglePass, Aim::None)];
-    for (peer, aim) in aims {
-        let ratio = &results.compile_ns(peer)? / &results.compile_ns(FettleFast)?;
-        report.ratio(&format!("Compile time, {} / Fettle fast, {flavour}", peer.name()), &ratio, aim);
-    }
+    let lead = |peer: Engine| {
+        let what = format!("Compile time, {} / Fettle fast, {flavour}", peer.name());
+        anyhow::Ok((what, &results.compile_ns(peer)? / &results.compile_ns(FettleFast)?))
+    };
+    lead(LlvmO0).map(|(what, ratio)| report.headline(&what, &ratio, Aim::AtLeast(15.0)))?;
+    lead(Cranelift).map(|(what, ratio)| report.ratio(&what, &ratio, Aim::AtLeast(5.0)))?;
+    lead(CraneliftSinglePass).map(|(what, ratio)| report.ratio(&what, &ratio, Aim::None))?;
+    let what = format!("Run time, Fettle fast / clang -O2, {flavour}");
+    report.headline(&what, &results.run_ratio(FettleFast)?, Aim::AtMost(1.7));
     let run = &results.run_ratio(FettleFast)? / &results.run_ratio(LlvmO0)?;
     report.ratio(&format!("Run time, Fettle fast / LLVM -O0, {flavour}"), &run, Aim::AtMost(1.0));
     let parse =
@@ -112,10 +115,12 @@ fn add_opt_ratios(report: &mut Report, tools: &Tools, flavour: Flavour, results:
     let (name, is_raw) = (flavour.name(), flavour == Flavour::Raw);
     let own = results.by_program(FettleOpt, "compile_ns")?;
     let lead = |peer: &[Figure]| Figure::geometric_mean(&quotients(peer, &own));
-    let aim = if is_raw { Aim::None } else { Aim::AtLeast(3.0) };
+    let what = format!("Compile time, Cranelift speed / Fettle opt, {name}");
     let ratio = lead(&results.by_program(Cranelift, "compile_ns")?);
-    report.ratio(&format!("Compile time, Cranelift speed / Fettle opt, {name}"), &ratio, aim);
-    if is_raw {
+    if !is_raw {
+        report.headline(&what, &ratio, Aim::AtLeast(4.0));
+    } else {
+        report.ratio(&what, &ratio, Aim::None);
         // One round is enough for so wide a gap, and it takes a minute.
         let whole = |program: &Program| {
             let module = program.module(tools, flavour, Architecture::X86_64)?;
@@ -125,8 +130,12 @@ fn add_opt_ratios(report: &mut Report, tools: &Tools, flavour: Flavour, results:
         let ratio = lead(&PROGRAMS.iter().map(whole).collect::<Result<Vec<_>>>()?);
         report.ratio("Compile time, LLVM's `opt -O2` and back end / Fettle opt, raw", &ratio, Aim::None);
     }
-    let aim = Aim::AtMost(if is_raw { 1.25 } else { 1.12 });
-    report.ratio(&format!("Run time, Fettle opt / clang -O2, {name}"), &results.run_ratio(FettleOpt)?, aim);
+    let aim = Aim::AtMost(if is_raw { 1.15 } else { 1.05 });
+    report.headline(
+        &format!("Run time, Fettle opt / clang -O2, {name}"),
+        &results.run_ratio(FettleOpt)?,
+        aim,
+    );
     let against_cranelift = quotients(&results.run_ratios(FettleOpt)?, &results.run_ratios(Cranelift)?);
     let worst =
         against_cranelift.iter().max_by(|a, b| a.best.total_cmp(&b.best)).context("there are no programs")?;

@@ -53,8 +53,12 @@ fn hot_code(tools: &Tools, contenders: &Contenders, report: &mut Report) -> Resu
         ours_elapsed.push(&elapsed[0] / &elapsed[1]);
     }
     let least = ours.iter().min_by(|a, b| a.best.total_cmp(&b.best)).context("there are no benchmarks")?;
-    report.ratio("Stock / fettle-lua, geometric mean", &Figure::geometric_mean(&ours), Aim::AtLeast(3.2));
-    report.ratio("The same by elapsed time", &Figure::geometric_mean(&ours_elapsed), Aim::None);
+    report.headline("Run time, stock Lua / fettle-lua", &Figure::geometric_mean(&ours), Aim::AtLeast(4.0));
+    report.ratio(
+        "Stock / fettle-lua, geometric mean of elapsed time",
+        &Figure::geometric_mean(&ours_elapsed),
+        Aim::None,
+    );
     report.ratio("Stock / fettle-lua, the least", least, Aim::AtLeast(1.0));
     report.ratio("Stock / LuaJIT, geometric mean", &Figure::geometric_mean(&luajit), Aim::None);
     report.table(

@@ -6,14 +6,17 @@ mod corpus;
 mod exceptions;
 mod growth;
 mod hardening;
+mod kernels;
 mod latency;
 mod lua;
 mod memory;
+mod passes;
 mod pins;
 mod speculation;
 mod targets;
 mod tiering;
 mod wasm;
+mod workers;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -28,6 +31,12 @@ const SHORT_ROUNDS_FACTOR: u32 = 5;
 pub enum Section {
     /// Parse, compile and run time of six C programs
     Corpus,
+    /// The optimising tier's compile time, by pass
+    Passes,
+    /// Run time of six small programs of other kinds
+    Kernels,
+    /// Optimising SQLite on two workers against one
+    Workers,
     /// From IR to a program's end with automatic tiering, and what counters cost
     Tiering,
     /// Compile time and code size on x86-64 and AArch64
@@ -61,6 +70,9 @@ impl Section {
         eprintln!("measuring {self}");
         match self {
             Self::Corpus => corpus::measure(tools),
+            Self::Passes => passes::measure(tools),
+            Self::Kernels => kernels::measure(tools),
+            Self::Workers => workers::measure(tools),
             Self::Tiering => tiering::measure(tools),
             Self::Targets => targets::measure(tools),
             Self::Latency => latency::measure(tools),
