@@ -1,5 +1,8 @@
 //! Holds the guide to what the command prints, and every step to the interpreter.
 
+// Programs come through `/dev/stdin`.
+#![cfg(unix)]
+
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
