@@ -44,7 +44,9 @@ enum Effect {
 pub fn check(input: &[u8]) {
     let mut input = Input::new(input);
     let architecture = input.pick(Architecture::ALL);
-    let mut plain = Compiler::new(Subtarget::baseline(architecture));
+    // The model of x86-64 takes its arguments as on Linux.
+    let modelled = if architecture.is_x86_64() { Architecture::X86_64 } else { architecture };
+    let mut plain = Compiler::new(Subtarget::baseline(modelled));
     for _ in 0..PROBES {
         let args = [(); 2].map(|()| input.up_to(u64::MAX));
         let (probe, expected) =
