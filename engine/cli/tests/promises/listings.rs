@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{FETTLE, files_at, in_repository, output_of, read};
+use crate::{FETTLE, files_at, in_repository, output_of, pages, read};
 
 /// The sources that listings in each language are excerpts of. A test runs every one.
 const SOURCES: [(&str, &[&str]); 4] = [
@@ -44,8 +44,7 @@ fn listings_in(name: &str, page: &str) -> Vec<Listing> {
 }
 
 pub fn listings() -> Vec<Listing> {
-    let pages = ["README.md", "docs"].into_iter().flat_map(|path| files_at(&in_repository(path)));
-    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let pages = pages().into_iter();
     pages.flat_map(|path| listings_in(path.file_name().unwrap().to_str().unwrap(), &read(&path))).collect()
 }
 

@@ -1,9 +1,10 @@
-//! What users have been told: the command's flags, the meaning of `.fet` files, and the manual's listings.
+//! What users have been told: the command's flags, the meaning of `.fet` files, and the manual's listings and links.
 
 #[allow(dead_code, reason = "only its grammar is needed")]
 #[path = "../../src/arguments.rs"]
 mod arguments;
 mod flags;
+mod links;
 mod listings;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod shell;
@@ -29,6 +30,12 @@ fn files_at(path: &Path) -> Vec<PathBuf> {
         Ok(entries) => entries.flat_map(|entry| files_at(&entry.unwrap().path())).collect(),
         Err(_) => vec![path.to_owned()],
     }
+}
+
+/// The README and the pages in `docs/`.
+fn pages() -> Vec<PathBuf> {
+    let files = ["README.md", "docs"].into_iter().flat_map(|path| files_at(&in_repository(path)));
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
 
 /// The standard output of a command that must succeed.
