@@ -75,7 +75,11 @@ def facts_of(path: Path, prefix: str) -> Iterator[str]:
         yield from (f"{full}: field {variant + '.' if variant else ''}{plain(field)}" for variant, field in fields)
 
     own = re.findall(r" (\w+(?:<.*?>)?)", plain(markup))[0]
-    for part, label in (("implementations", ""), ("provided-methods", "provided "), ("required-methods", "required ")):
+    if kind == "trait":
+        # One line for them all, since a new one breaks every implementation.
+        required = headers(section(page, "required-methods"), 4)
+        yield f"{full}: requires {'; '.join(required) or 'no method'}"
+    for part, label in (("implementations", ""), ("provided-methods", "provided ")):
         # Whether rustdoc keeps `Self` depends on its version, and on the crate that the item is from.
         yield from (f"{full}: {label}{member.replace('Self', own)}" for member in headers(section(page, part), 4))
     traits = section(page, "trait-implementations")
