@@ -19,7 +19,7 @@ use crate::truncated;
 
 const MAX_PARAMS: usize = 24;
 const FLOAT_REGISTERS: usize = 8;
-/// The integer registers and then the stack: on both targets, that is how integers alone are passed.
+/// The integer registers and then the stack: on Linux, that is how integers alone are passed.
 const WORDS: usize = 32;
 const SCALARS: [Type; 7] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref];
 
