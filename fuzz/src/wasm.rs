@@ -1,7 +1,7 @@
 //! Random programs make valid WebAssembly modules, which give the interpreter's results in Node.
 
 #[path = "../../engine/tests/wasm/oracle.rs"]
-mod oracle;
+pub(crate) mod oracle;
 
 use self::oracle::Setup;
 use crate::input::Input;

@@ -73,16 +73,21 @@ pub fn compare(unit: &Unit, setup: Setup, calls: &[&str], expected: &[String]) -
     }
 }
 
-/// Validates modules, joins the others to the first, and gives the outcome of each call.
-pub fn run(modules: &[&[u8]], calls: &[&str]) -> Result<Vec<String>, String> {
+pub fn validate(module: &[u8]) -> Result<(), String> {
     let features = WasmFeatures::WASM2
         | WasmFeatures::TAIL_CALL
         | WasmFeatures::EXCEPTIONS
         | WasmFeatures::EXTENDED_CONST;
+    Validator::new_with_features(features)
+        .validate_all(module)
+        .map_err(|error| format!("invalid: {error}"))?;
+    Ok(())
+}
+
+/// Validates modules, joins the others to the first, and gives the outcome of each call.
+pub fn run(modules: &[&[u8]], calls: &[&str]) -> Result<Vec<String>, String> {
     for module in modules {
-        Validator::new_with_features(features)
-            .validate_all(module)
-            .map_err(|error| format!("invalid: {error}"))?;
+        validate(module)?;
     }
     let digits = |bytes: &&[u8]| -> String {
         bytes
