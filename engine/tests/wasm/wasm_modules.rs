@@ -346,6 +346,38 @@ fn so_may_a_loop_have_more_entries() {
 }
 
 #[test]
+fn a_label_that_its_table_lacks_costs_no_parameter_its_local() {
+    let text = "
+        private data @table { i64 1, 1, 2, 2 }
+        private data @sink writable { i64 0 }
+        private function @f(%kept: i64, %index: i64, %leaves: i32) -> i64 {
+            inline never
+            %other = mul %index, 1000
+            store %other, [@sink]
+            branch %leaves, out(%other), dispatch
+        dispatch:
+            %to: i64 = load [@table + %index * 8]
+            indirect_branch %to { 1: one, 2: two, 3: three }
+        three:
+            store i64 3, [@sink] volatile
+            jump one
+        one:
+            store i64 1, [@sink] volatile
+            jump out(%kept)
+        two:
+            return 5
+        out(%x: i64):
+            %tenth = udiv %x, 10
+            return %tenth
+        }
+        function @test() -> i64 {
+            %result = call @f(70, 1, 0)
+            return %result
+        }";
+    agrees_with_the_interpreter(text);
+}
+
+#[test]
 fn a_callee_that_only_the_optimiser_finds_changes_no_import_and_is_not_refused() {
     let running = module("function @seven() -> i64 {\nreturn 7\n}");
     let added = module(

@@ -2,7 +2,7 @@
 
 use super::function::{Generator, Scope};
 use super::plan::Plan;
-use super::{LABEL_COUNT, LABELS, constants};
+use super::{LABEL_COUNT, LABELS, constants, is_in_labels};
 use crate::ir::Type::{I32, I64};
 use crate::ir::{Address, Block, BlockCall, Failure, Function, IntCondition, TrapCode, Type, Value};
 
@@ -159,8 +159,9 @@ impl Generator<'_> {
     fn indirect_branch(&mut self, mut edges: Vec<Edge>) {
         edges.sort_by_key(|&(block, _)| block);
         edges.dedup_by_key(|&mut (block, _)| block);
-        let numbers: Vec<_> = edges.iter().map(|&(block, _)| self.b.block_address(block)).collect();
-        let uses_table = numbers.iter().all(|&number| number <= LABEL_COUNT) && self.choices.one_in(2);
+        let mut numbers: Vec<_> = edges.iter().map(|&(block, _)| self.b.block_address(block)).collect();
+        let uses_table = numbers.iter().any(|&number| is_in_labels(number)) && self.choices.one_in(2);
+        numbers.retain(|&number| !uses_table || is_in_labels(number));
         let mut address = None;
         for number in numbers {
             let own = self.b.int(I64, if uses_table { LABEL_COUNT - number } else { number });

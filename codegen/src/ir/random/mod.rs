@@ -53,7 +53,7 @@ const CONTEXT: &str = "context";
 const HEAP: &str = "heap";
 /// The address of each private function.
 const FUNCTIONS: &str = "functions";
-/// Every block address up to `LABEL_COUNT`, the highest first.
+/// The block addresses up to `LABEL_COUNT`, the highest first, with zeros for some.
 const LABELS: &str = "labels";
 const LABEL_COUNT: i64 = 24;
 const DATA_BYTES: u32 = 256;
@@ -226,6 +226,11 @@ fn pointer(offset: u64, target: &str, addend: u64) -> DataRelocation {
     DataRelocation { offset, width: 8, target: target.into(), relative_to: None, addend: addend as i64 }
 }
 
+/// A branch through the table may list a target that the table lacks, which leaves an edge that no case takes.
+fn is_in_labels(address: i64) -> bool {
+    address <= LABEL_COUNT && address % 3 != 0
+}
+
 fn data(choices: &mut dyn Choices, callees: &[Callee]) -> Vec<DataDefinition> {
     let mut contents = || {
         let word = |choices: &mut dyn Choices| match choices.up_to(3) {
@@ -238,13 +243,14 @@ fn data(choices: &mut dyn Choices, callees: &[Callee]) -> Vec<DataDefinition> {
     };
     let relocations =
         callees.iter().zip(0..).map(|(callee, index)| pointer(8 * index, &callee.name, 0)).collect();
+    let labels = (1..=LABEL_COUNT).rev().map(|address| if is_in_labels(address) { address } else { 0 });
     vec![
         object(MEMORY, true, contents()),
         object(CONSTANTS, false, contents()),
         object(THREAD_MEMORY, true, contents()),
         object(TRACE, true, vec![0; 8]),
         object(CONTEXT, false, [[0; 8], [0xff; 8]].concat()),
-        object(LABELS, false, (1..=LABEL_COUNT).rev().flat_map(i64::to_le_bytes).collect()),
+        object(LABELS, false, labels.flat_map(i64::to_le_bytes).collect()),
         DataDefinition { relocations, ..object(FUNCTIONS, false, vec![0; 8 * callees.len()]) },
     ]
 }

@@ -24,6 +24,18 @@ pub(super) struct WasmFunction {
     pub operand_pool: Vec<Reg>,
 }
 
+impl WasmFunction {
+    /// Empties the other blocks, so that no later pass follows their edges. Selection leaves such blocks behind an edge
+    /// that no case takes.
+    pub fn keep_only(&mut self, reachable: &[Block]) {
+        let mut kept = EntityVec::filled(self.blocks.len(), WasmBlock::default());
+        for &block in reachable {
+            kept[block] = std::mem::take(&mut self.blocks[block]);
+        }
+        self.blocks = kept;
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct RegData {
     pub ty: Type,

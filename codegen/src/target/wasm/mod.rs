@@ -240,9 +240,10 @@ fn lower(linked: &Linked, linker: &mut Linker<'_>, trace: &mut Trace) -> Result<
     record(Pass::SortBlocks, &layout);
     let nesting = place_markers(&flow, &layout);
     record(Pass::PlaceMarkers, &nesting.display(&flow));
+    let order: Vec<_> = layout.blocks().iter().copied().filter(|&block| !flow.is_dispatch(block)).collect();
+    function.keep_only(&order);
     stackify::stackify(&mut function);
     record(Pass::Stackify, &function);
-    let order: Vec<_> = layout.blocks().iter().copied().filter(|&block| !flow.is_dispatch(block)).collect();
     let locals = locals::assign_locals(&function, &order);
     record(Pass::Allocate, &locals);
     Ok(Prepared { function, flow, nesting, locals })
