@@ -161,7 +161,7 @@ mod tests {
         let [name, values, blocks, frame, functions, data, code] = Limits::new().0;
         let [params, results, nesting] =
             [MAX_PARAMS, MAX_RESULTS_PER_CLASS, MAX_NESTING].map(|limit| limit as u64);
-        let (slots, align, object) = (MAX_FRAME_BYTES, MAX_ALIGN.into(), MAX_DATA_BYTES);
+        let (slots, align, object) = (MAX_SLOT_BYTES, MAX_ALIGN.into(), MAX_DATA_BYTES);
         assert_eq!(
             stated,
             [

@@ -9,7 +9,7 @@ pub const MAX_PARAMS: usize = 1 << 12;
 /// Results of a signature in each register class, integer and float.
 pub const MAX_RESULTS_PER_CLASS: usize = 4;
 /// Bytes of a function's slots, or of a call's arguments. A compiled frame has more, and a limit of its own.
-pub const MAX_FRAME_BYTES: u64 = 1 << 28;
+pub const MAX_SLOT_BYTES: u64 = 1 << 28;
 /// The alignment of a slot, a struct, a stack allocation or data.
 pub const MAX_ALIGN: u32 = 1 << 16;
 /// Bytes of one data object.

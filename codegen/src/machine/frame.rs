@@ -1,11 +1,11 @@
 //! What a function needs of its frame. Each target lays the parts out in its own way.
 
 use super::{RegSet, Site};
-use crate::ir::limits::MAX_FRAME_BYTES;
+use crate::ir::limits::MAX_SLOT_BYTES;
 
 /// The size of the largest frame. The verifier bounds the slots and the arguments; this leaves as much again for
 /// padding and spills.
-pub const MAX_COMPILED_FRAME_BYTES: u64 = 4 * MAX_FRAME_BYTES;
+pub const MAX_COMPILED_FRAME_BYTES: u64 = 4 * MAX_SLOT_BYTES;
 /// The stack pointer's alignment at every call.
 const STACK_ALIGN: u32 = 16;
 

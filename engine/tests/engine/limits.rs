@@ -91,7 +91,7 @@ const SHAPES: [(Shape, usize); 8] = [
     (with_results, MAX_RESULTS_PER_CLASS),
     (with_alignment, MAX_ALIGN as usize),
     (with_name, MAX_NAME_BYTES),
-    (with_frame, MAX_FRAME_BYTES as usize),
+    (with_frame, MAX_SLOT_BYTES as usize),
 ];
 
 #[test]

@@ -10,7 +10,7 @@ use super::outline::read_entity;
 use super::types::{Ty, Types};
 use super::{Fault, Parsed, bail, show};
 use crate::Architecture;
-use crate::ir::limits::{MAX_ALIGN, MAX_FRAME_BYTES};
+use crate::ir::limits::{MAX_ALIGN, MAX_SLOT_BYTES};
 use crate::ir::{Convention, Inlining};
 
 /// What matters about a function or a call.
@@ -179,10 +179,10 @@ pub(super) fn passing_mode(lexer: &mut Lexer<'_>, types: &mut Types<'_>) -> Pars
                 lexer.expect(b'(')?;
                 let (_, layout) = types.parse_sized(lexer)?;
                 lexer.expect(b')')?;
-                if layout.size > MAX_FRAME_BYTES {
+                if layout.size > MAX_SLOT_BYTES {
                     bail!(
                         start,
-                        "a struct in a call has {} bytes, and the limit is {MAX_FRAME_BYTES}",
+                        "a struct in a call has {} bytes, and the limit is {MAX_SLOT_BYTES}",
                         layout.size
                     );
                 }

@@ -14,7 +14,7 @@ mod sites;
 pub(crate) use dominance::{Definition, definitions};
 pub(crate) use signature::check_signature;
 
-use super::limits::{MAX_ALIGN, MAX_FRAME_BYTES, MAX_NAME_BYTES};
+use super::limits::{MAX_ALIGN, MAX_SLOT_BYTES, MAX_NAME_BYTES};
 use super::{Function, IrError, Place, Type, Value};
 
 /// Checks `function`. [`Builder::finish`](super::Builder::finish) calls this.
@@ -75,8 +75,8 @@ fn check_frame(function: &Function) -> Result<(), String> {
         // The back end may order the slots as it likes, so each counts with its worst padding.
         bytes += u64::from(slot.size) + u64::from(slot.align) - 1;
     }
-    if bytes > MAX_FRAME_BYTES {
-        return Err(format!("the slots take {bytes} bytes, and the limit is {MAX_FRAME_BYTES}"));
+    if bytes > MAX_SLOT_BYTES {
+        return Err(format!("the slots take {bytes} bytes, and the limit is {MAX_SLOT_BYTES}"));
     }
     Ok(())
 }

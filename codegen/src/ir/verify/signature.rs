@@ -1,7 +1,7 @@
 //! The rules for signatures.
 
 use super::check_alignment;
-use crate::ir::limits::{MAX_FRAME_BYTES, MAX_PARAMS, MAX_RESULTS_PER_CLASS};
+use crate::ir::limits::{MAX_SLOT_BYTES, MAX_PARAMS, MAX_RESULTS_PER_CLASS};
 use crate::ir::{Convention, Param, Signature, StructLayout, Type};
 
 /// Checks what holds for the signature of a definition and of a call alike.
@@ -28,8 +28,8 @@ pub(crate) fn check_signature(signature: &Signature) -> Result<(), String> {
             }
         }
     }
-    if bytes > MAX_FRAME_BYTES {
-        return Err(format!("the arguments take {bytes} bytes, and the limit is {MAX_FRAME_BYTES}"));
+    if bytes > MAX_SLOT_BYTES {
+        return Err(format!("the arguments take {bytes} bytes, and the limit is {MAX_SLOT_BYTES}"));
     }
     check_results(signature.results())?;
     if let Some(layout) = signature.struct_result() {
@@ -71,8 +71,8 @@ fn check_results(results: &[Param]) -> Result<(), String> {
 fn check_layout(layout: &StructLayout) -> Result<(), String> {
     check_alignment(layout.align())?;
     let size = u64::from(layout.size());
-    if size > MAX_FRAME_BYTES {
-        return Err(format!("the struct has {size} bytes, and the limit is {MAX_FRAME_BYTES}"));
+    if size > MAX_SLOT_BYTES {
+        return Err(format!("the struct has {size} bytes, and the limit is {MAX_SLOT_BYTES}"));
     }
     match layout.fields().iter().find(|(offset, field)| u64::from(*offset) + u64::from(field.bytes()) > size)
     {

@@ -253,7 +253,7 @@ fn header() -> String {
         ("BLOCKS", limits::MAX_BLOCKS as u64),
         ("PARAMS", limits::MAX_PARAMS as u64),
         ("RESULTS_PER_CLASS", limits::MAX_RESULTS_PER_CLASS as u64),
-        ("FRAME_BYTES", limits::MAX_FRAME_BYTES),
+        ("SLOT_BYTES", limits::MAX_SLOT_BYTES),
         ("ALIGN", limits::MAX_ALIGN.into()),
         ("DATA_BYTES", limits::MAX_DATA_BYTES),
         ("NAME_BYTES", limits::MAX_NAME_BYTES as u64),

@@ -6,7 +6,7 @@
 
 use super::{Lowering, Parts, Val};
 use crate::import::llvm::types::{Layout, Ty};
-use crate::ir::limits::MAX_FRAME_BYTES;
+use crate::ir::limits::MAX_SLOT_BYTES;
 use crate::ir::{Address, Constant, Opcode, Type, Value};
 
 const SCRATCH_BYTES: u32 = 16;
@@ -165,9 +165,9 @@ impl Lowering<'_> {
             .map_or(Some(1), |count| self.known(count))
             .map(|count| count.saturating_mul(element.size))
         {
-            Some(size) if size > MAX_FRAME_BYTES => {
+            Some(size) if size > MAX_SLOT_BYTES => {
                 self.refusal =
-                    Some(format!("`alloca` takes {size} bytes, and the limit is {MAX_FRAME_BYTES}"));
+                    Some(format!("`alloca` takes {size} bytes, and the limit is {MAX_SLOT_BYTES}"));
                 self.i64(0)
             }
             Some(size) if runs_once => self.b.stack_slot(size as u32, element.align),
