@@ -17,14 +17,19 @@ use crate::machine::select::{SelectionBuffers, select};
 use crate::machine::{
     Assignment, Listing, Location, MachineFunction, Operand, Placement, RegSet, SharedOp, Target, count, sjlj,
 };
-use crate::opt::{LoopEntry, SlotHome, can_leave_fast_frame};
+use crate::opt::{
+    GraphBuffers, Library, Linked, LoopEntry, Request, SlotHome, can_leave_fast_frame, optimize_with,
+};
 use crate::regalloc::{FastAllocator, GlobalAllocator, check_allocation};
 use crate::target::aarch64::Aarch64;
 use crate::target::x86_64::X86_64;
 use crate::{Architecture, ArgumentPlace, CompiledFunction, ExceptionModel, Pass, Subtarget, Thunk, Trace};
 
 /// Compiles functions one after another, reusing its buffers.
-pub struct Compiler(Box<dyn BackEnd + Send>);
+pub struct Compiler {
+    back_end: Box<dyn BackEnd + Send>,
+    graph_buffers: Option<GraphBuffers>,
+}
 
 impl Compiler {
     /// A compiler for one subtarget.
@@ -41,10 +46,22 @@ impl Compiler {
 
     #[inline(always)]
     fn of(architecture: Architecture, subtarget: Subtarget) -> Self {
-        match architecture {
-            Architecture::X86_64 | Architecture::Win64 => Self(Box::new(Pipeline::<X86_64>::new(subtarget))),
-            Architecture::Aarch64 => Self(Box::new(Pipeline::<Aarch64>::new(subtarget))),
-        }
+        let back_end: Box<dyn BackEnd + Send> = match architecture {
+            Architecture::X86_64 | Architecture::Win64 => Box::new(Pipeline::<X86_64>::new(subtarget)),
+            Architecture::Aarch64 => Box::new(Pipeline::<Aarch64>::new(subtarget)),
+        };
+        Self { back_end, graph_buffers: None }
+    }
+
+    /// Does what [`optimize`](crate::opt::optimize) does.
+    pub fn optimize(
+        &mut self,
+        function: &Linked,
+        request: Request,
+        library: &mut dyn Library,
+        trace: &mut Trace,
+    ) -> Result<Linked, IrError> {
+        optimize_with(&mut self.graph_buffers, function, request, library, trace)
     }
 
     /// Compiles a function. One that has been through [`optimize`](crate::opt::optimize) gets the optimising
@@ -59,7 +76,7 @@ impl Compiler {
         function: &Function,
         trace: &mut Trace,
     ) -> Result<&CompiledFunction, IrError> {
-        self.0.compile(function, false, trace)
+        self.back_end.compile(function, false, trace)
     }
 
     /// Compiles a function to fast code that counts its entries and the turns of its loops.
@@ -68,7 +85,7 @@ impl Compiler {
         function: &Function,
         trace: &mut Trace,
     ) -> Result<&CompiledFunction, IrError> {
-        self.0.compile(function, true, trace)
+        self.back_end.compile(function, true, trace)
     }
 
     /// How the code of [`Self::compile_counting`] can leave at one of its counted loops, unless the rest of
@@ -78,17 +95,18 @@ impl Compiler {
         let is_own = header.index() < function.blocks.len();
         let expanded = expand(function, Use::FastCode);
         let function = expanded.as_ref().unwrap_or(function);
-        (is_own && can_leave_fast_frame(function, header)).then(|| self.0.loop_entry(function, header))?
+        (is_own && can_leave_fast_frame(function, header))
+            .then(|| self.back_end.loop_entry(function, header))?
     }
 
     /// Says whether the code that it makes from now on can be patched; see [`Subtarget::with_patchable`].
     pub fn set_patchable(&mut self, is_patchable: bool) {
-        self.0.set_patchable(is_patchable);
+        self.back_end.set_patchable(is_patchable);
     }
 
     /// Where a function of this signature finds its `ref` arguments. There are none if it cannot be compiled.
     pub fn ref_arguments(&self, signature: &Signature) -> Vec<ArgumentPlace> {
-        let assignment = self.0.assign(signature).unwrap_or_default();
+        let assignment = self.back_end.assign(signature).unwrap_or_default();
         let place = |(param, placement): (&Param, &Placement)| match (param.ty(), placement) {
             (Type::Ref, Placement::Scalar(Location::Reg(reg))) => Some(ArgumentPlace::Register(reg.number())),
             (Type::Ref, &Placement::Scalar(Location::Stack(offset))) => Some(ArgumentPlace::Stack(offset)),
@@ -101,7 +119,7 @@ impl Compiler {
     pub fn compile_thunk(&mut self, thunk: Thunk) -> Result<&CompiledFunction, IrError> {
         let mut builder = Builder::new(thunk.name(), Signature::new(&[], &[]));
         builder.unreachable();
-        self.0.compile_thunk(thunk, &builder.finish()?)
+        self.back_end.compile_thunk(thunk, &builder.finish()?)
     }
 }
 

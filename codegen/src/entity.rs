@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
+use crate::reuse::Reuse;
+
 /// A typed index into an `EntityVec`.
 pub trait Entity: Copy {
     /// The entity at `index`.
@@ -66,15 +68,6 @@ impl<K: Entity, V> EntityVec<K, V> {
         V: Clone,
     {
         Self { items: vec![value; len], key: PhantomData }
-    }
-
-    /// Like [`Self::filled`], in the memory that the array already has.
-    pub fn reset(&mut self, len: usize, value: V)
-    where
-        V: Clone,
-    {
-        self.items.clear();
-        self.items.resize(len, value);
     }
 
     #[inline]
@@ -217,15 +210,14 @@ impl<T: Copy> Groups<T> {
     /// Leaves the start of each group in the place for its end, and gives the number of items.
     #[inline]
     fn make_room(&mut self, key_count: usize, counts: impl Iterator<Item = (usize, usize)>) -> usize {
-        self.starts.clear();
-        self.starts.resize(key_count + 2, 0);
-        self.items.clear();
+        self.starts.refill(key_count + 2, 0);
         let (starts, mut total) = (&mut self.starts[..], 0);
         counts.for_each(|(key, count)| starts[key + 2] += count as u32);
         for start in starts {
             total += *start;
             *start = total;
         }
+        self.items.restart(total as usize);
         total as usize
     }
 

@@ -18,6 +18,7 @@ pub mod ir;
 mod machine;
 pub mod opt;
 mod regalloc;
+mod reuse;
 mod sort;
 mod source;
 mod stack_map;

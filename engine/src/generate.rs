@@ -155,7 +155,7 @@ impl Run<'_> {
 
     fn emit_requested(&mut self, request: Request, inlines: bool) -> Result<Arc<Version>, Obstacle> {
         let Optimized { bound, inlined, parse_time } =
-            optimize(self.function, self.plain, request, inlines, &mut self.trace)?;
+            optimize(self.function, self.plain, request, inlines, &mut self.compiler, &mut self.trace)?;
         self.parse_time += parse_time;
         debug::announce_body(self.function.core(), &bound.body);
         self.emit(&bound, false, inlined)

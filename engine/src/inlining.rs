@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use fettle_codegen::ir::Body;
 use fettle_codegen::opt::{self, Library, Linked, Referent, Request};
-use fettle_codegen::sort_by_word;
-use fettle_codegen::{Entity, Trace};
+use fettle_codegen::{Compiler, Entity, Trace, sort_by_word};
 use rustc_hash::FxHashMap;
 
 use crate::bind::{find_symbols, keep_read, settle};
@@ -48,6 +47,7 @@ pub(crate) fn optimize(
     plain: &Bound,
     request: Request,
     inlines: bool,
+    compiler: &mut Compiler,
     trace: &mut Trace,
 ) -> Result<Optimized> {
     let mut callees = Callees {
@@ -59,7 +59,7 @@ pub(crate) fn optimize(
         parse_time: Duration::ZERO,
     };
     loop {
-        let linked = opt::optimize(&callees.link(plain), request, &mut callees, trace)?;
+        let linked = compiler.optimize(&callees.link(plain), request, &mut callees, trace)?;
         let bound = callees.bind(linked);
         let mut inlined: Vec<_> = bound.inlined().cloned().collect();
         sort_by_word(&mut inlined, |callee| callee.id() as u64);

@@ -9,6 +9,7 @@
 use super::ControlFlow;
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{Block, Function};
+use crate::reuse::Reuse;
 use crate::steps::step;
 
 const NONE: u32 = u32::MAX;
@@ -69,7 +70,7 @@ pub(crate) struct BlockOrder {
 
 impl BlockOrder {
     pub fn compute(&mut self, function: &impl ControlFlow) {
-        self.facts.reset(function.block_count(), Facts::UNSEEN);
+        self.facts.refill(function.block_count(), Facts::UNSEEN);
         self.search(function);
         // An inner header finishes before the headers around it.
         for index in 0..self.postorder.len() {
@@ -91,7 +92,7 @@ impl BlockOrder {
 
     /// Fails unless each block has an edge from an earlier one, and so comes after its dominators.
     fn adopt(&mut self, function: &Function) -> bool {
-        self.facts.reset(function.block_count(), Facts::UNSEEN);
+        self.facts.refill(function.block_count(), Facts::UNSEEN);
         self.links.clear();
         self.blocks.clear();
         self.blocks.extend(function.blocks());
@@ -164,11 +165,9 @@ impl BlockOrder {
     }
 
     fn search(&mut self, function: &impl ControlFlow) {
-        self.links.clear();
-        self.postorder.clear();
-        self.links.reserve(2 * function.block_count());
-        self.postorder.reserve(function.block_count());
-        self.stack.reserve(function.block_count());
+        self.links.restart(2 * function.block_count());
+        self.postorder.restart(function.block_count());
+        self.stack.restart(function.block_count());
         self.facts[Function::ENTRY].preorder = 0;
         let mut seen = 1;
         self.stack.push((Function::ENTRY, function.edge_count(Function::ENTRY) as u32));
@@ -230,8 +229,7 @@ impl BlockOrder {
 
     /// Gives each block or whole loop, in reverse postorder, the next free room in the loop around it.
     fn lay_out(&mut self) {
-        self.blocks.clear();
-        self.blocks.resize(self.postorder.len(), Function::ENTRY);
+        self.blocks.refill(self.postorder.len(), Function::ENTRY);
         let mut outside_loops = 0;
         for &block in self.postorder.iter().rev() {
             let Facts { enclosing, size, .. } = self.facts[block];

@@ -18,19 +18,18 @@ pub(crate) struct Predecessors(Groups<Incoming>);
 
 impl Predecessors {
     pub fn new(flow: &impl ControlFlow) -> Self {
-        let mut predecessors = Self::default();
-        predecessors.compute(flow);
-        predecessors
-    }
-
-    pub fn compute(&mut self, flow: &impl ControlFlow) {
         let edges = (0..flow.block_count()).map(Block::new).flat_map(|from| {
             let numbers = flow.first_edge(from) as u32..;
             flow.successors(from)
                 .zip(numbers)
                 .map(move |(target, edge)| (target.index(), Incoming { from, edge }))
         });
-        self.0.rebuild(flow.block_count(), edges);
+        Self(Groups::new(flow.block_count(), edges))
+    }
+
+    /// Finds them anew from the two ends of each edge. With no loop over each block's edges, few branches are mispredicted.
+    pub fn compute_from_edges(&mut self, block_count: usize, targets: &[Block], sources: &[Incoming]) {
+        self.0.rebuild(block_count, targets.iter().map(|target| target.index()).zip(sources.iter().copied()));
     }
 
     #[inline]

@@ -19,6 +19,7 @@ use crate::ir::{
     Block, Clause, Constant, Edge, Function, InlinedCall, Name, Node, Opcode, Personality, SITES_SYMBOL,
     Symbol, Tag, TagId, Type, Value,
 };
+use crate::reuse::Reuse;
 use crate::sort::sort_by_word;
 
 /// Where control goes when it leaves an inlined body.
@@ -116,7 +117,7 @@ impl<'a> Cloner<'a> {
         let own: FxHashSet<_> = params.iter().collect();
         let mut outer: Vec<_> = inputs.iter().filter(|(value, _)| !own.contains(value)).collect();
         sort_by_word(&mut outer, |(value, _)| value.0.into());
-        self.came_in.reset(self.source.value_count(), false);
+        self.came_in.refill(self.source.value_count(), false);
         for &(&value, _) in &outer {
             self.values[value] = self.graph.add_param(gate, self.source.ty(value));
             self.came_in[value] = true;

@@ -29,7 +29,9 @@ use std::sync::Arc;
 
 pub use enter_loop::LoopEntry;
 pub(crate) use enter_loop::{SlotHome, can_leave_fast_frame};
+pub(crate) use graph::GraphBuffers;
 pub use inline::is_candidate;
+pub(crate) use pipeline::optimize_with;
 pub use pipeline::{MAX_OPTIMIZED_INSTRUCTIONS, optimize};
 pub use unit_library::UnitLibrary;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::clone::Cloner;
-use super::graph::Graph;
+use super::graph::{Graph, GraphBuffers};
 use super::inline::{Callee, direct_callee, is_candidate};
 use super::{Library, Linked, Referent, Request};
 use crate::Pass::{self, *};
@@ -39,14 +39,25 @@ const SHAPING: &[Pass] = &[
     MoveCode,
 ];
 
-/// Optimises a function. Compiling the result gives the optimising tier's code.
+/// Optimises a function. Compiling the result gives the optimising tier's code. For many functions,
+/// [`Compiler::optimize`](crate::Compiler::optimize) is quicker.
 pub fn optimize(
     function: &Linked,
     request: Request,
     library: &mut dyn Library,
     trace: &mut Trace,
 ) -> Result<Linked, IrError> {
-    let mut optimizer = Optimizer { library, trace, callees: FxHashMap::default() };
+    optimize_with(&mut None, function, request, library, trace)
+}
+
+pub(crate) fn optimize_with(
+    buffers: &mut Option<GraphBuffers>,
+    function: &Linked,
+    request: Request,
+    library: &mut dyn Library,
+    trace: &mut Trace,
+) -> Result<Linked, IrError> {
+    let mut optimizer = Optimizer { library, trace, buffers, callees: FxHashMap::default() };
     let is_prepared = function.body.optimized.is_some();
     if !is_prepared {
         optimizer.prepare_callees(function, request.exception_model)?;
@@ -60,6 +71,7 @@ pub fn optimize(
 struct Optimizer<'a> {
     library: &'a mut dyn Library,
     trace: &'a mut Trace,
+    buffers: &'a mut Option<GraphBuffers>,
     /// The callees that have been looked at. One that is still being prepared counts as unfit, which ends
     /// recursion.
     callees: FxHashMap<Referent, Option<Callee>>,
@@ -125,7 +137,7 @@ impl Optimizer<'_> {
         is_root: bool,
     ) -> Result<Linked, IrError> {
         let start = self.trace.start();
-        let mut graph = load(function, request);
+        let mut graph = load(function, request, self.buffers);
         if graph.is_abandoned {
             return Err(IrError::new(
                 &function.body,
@@ -146,7 +158,7 @@ impl Optimizer<'_> {
         }
         let start = self.trace.start();
         let packed = Linked { body: Arc::new(graph.pack()), referents: graph.referents[..].into() };
-        drop(graph);
+        *self.buffers = Some(graph.into_buffers());
         self.trace.add_time(Clone, start);
         Ok(packed)
     }
@@ -194,7 +206,7 @@ impl Optimizer<'_> {
     }
 }
 
-fn load(function: &Linked, request: Request) -> Graph {
+fn load(function: &Linked, request: Request, buffers: &mut Option<GraphBuffers>) -> Graph {
     let mut graph;
     match request.loop_entry {
         Some(entry) => {
@@ -208,7 +220,7 @@ fn load(function: &Linked, request: Request) -> Graph {
             }
         }
         None => {
-            graph = Graph::load(function);
+            graph = Graph::load(function, buffers.take().unwrap_or_default());
             for &(header, frequency) in request.loop_frequencies {
                 if let Some(block) = graph.blocks.get_mut(header.index()) {
                     block.measured = Some(frequency);

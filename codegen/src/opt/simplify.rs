@@ -14,6 +14,7 @@ use super::{Library, Referent};
 use crate::analysis::{Dominators, Incoming};
 use crate::entity::{Entity, EntityVec, Span};
 use crate::ir::{Block, Constant, Effect, Format, IntCondition, Node, NodeKey, Opcode, Type, Value};
+use crate::reuse::Reuse;
 
 /// How many places in memory are remembered at once.
 const MAX_KNOWN_PLACES: usize = 16;
@@ -25,21 +26,37 @@ pub(super) fn simplify(graph: &mut Graph, library: &mut dyn Library) {
     let shape = Shape::of(graph);
     graph.note_passed_values();
     let dominators = shape.dominators();
+    let SimplifyBuffers { mut proofs, memory, mut memory_pool, mut memory_after } =
+        std::mem::take(&mut graph.simplify_buffers);
+    proofs.refill(graph.value_count(), Proof::default());
+    memory_pool.restart(4 * shape.blocks().len());
+    memory_after.refill(graph.blocks.len(), None);
     let mut pass = Simplifier {
         shape: &shape,
         dominators,
         library,
         instances: FxHashMap::with_capacity_and_hasher(graph.value_count() / 3, Default::default()),
-        proofs: graph.per_value(Proof::default()),
+        proofs,
         booleans: [0, 1].map(|bit| graph.number(Type::I8, bit)),
-        memory: Vec::with_capacity(MAX_KNOWN_PLACES),
-        memory_pool: Vec::with_capacity(4 * shape.blocks().len()),
-        memory_after: graph.per_block(None),
+        memory,
+        memory_pool,
+        memory_after,
         block: Block(0),
         graph,
     };
     dominators.preorder(shape.blocks()).into_iter().for_each(|block| pass.visit(block));
+    let Simplifier { proofs, memory, memory_pool, memory_after, .. } = pass;
+    graph.simplify_buffers = SimplifyBuffers { proofs, memory, memory_pool, memory_after };
     graph.forget_replacements();
+}
+
+/// The memory that the pass reuses.
+#[derive(Default)]
+pub(super) struct SimplifyBuffers {
+    proofs: EntityVec<Value, Proof>,
+    memory: Vec<(Extent, Value)>,
+    memory_pool: Vec<(Extent, Value)>,
+    memory_after: EntityVec<Block, Option<Span>>,
 }
 
 /// What a test has shown about a value. Each part holds from its block on.

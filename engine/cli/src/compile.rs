@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use fettle::{Error, Program, Result};
 use fettle_codegen::ir::{Body, FunctionDefinition, text};
-use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, UnitLibrary, optimize};
+use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, UnitLibrary};
 use fettle_codegen::{Compiler, Pass, Subtarget, Trace, disassemble};
 
 use crate::arguments::{Compile, Cpu, Emit, Input, Target, Tier};
@@ -161,7 +161,8 @@ impl Job<'_> {
             let start = Instant::now();
             let linked = library.link(unit, body);
             let request = Request { exception_model: self.subtarget.exception_model(), ..Request::default() };
-            body = optimize(&linked, request, library, &mut outcome.trace).map_err(refused)?.body;
+            body =
+                self.compiler.optimize(&linked, request, library, &mut outcome.trace).map_err(refused)?.body;
             let reading_callees = library.take_parse_time();
             outcome.parse_time += reading_callees;
             outcome.compile_time = start.elapsed() - reading_callees;

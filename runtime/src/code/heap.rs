@@ -240,9 +240,10 @@ impl Heap {
     /// The order is what makes this sound. The target was written and registered earlier; then all
     /// cores are made to see it; only then can a branch or a slot lead a core there unprepared. Without
     /// that sync, everything leads to the resolver instead, which is old code.
-    pub(super) fn route(&mut self, slot: &Slot) -> Result<(), Error> {
+    /// `is_synced` says that it has been done for this target already.
+    pub(super) fn route(&mut self, slot: &Slot, is_synced: bool) -> Result<(), Error> {
         let sync = || self.options.core_sync && cores::sync_all();
-        let (before, after) = (slot.published(), slot.target().filter(|_| sync()));
+        let (before, after) = (slot.published(), slot.target().filter(|_| is_synced || sync()));
         slot.publish(after);
         if self.back_end() == BackEnd::Aliased {
             // SAFETY: a slot that is in use keeps its block installed.

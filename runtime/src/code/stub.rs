@@ -96,10 +96,12 @@ impl Stub {
     }
 
     fn retarget(&self, target: Option<usize>) -> Result<(), Error> {
+        // This waits for other cores, which may be waiting for the heap.
+        let is_synced = target.is_some() && self.space.sync_cores();
         let mut heap = self.space.0.heap.lock();
         cores::announce();
         self.slot().set_target(target);
-        heap.route(self.slot())
+        heap.route(self.slot(), is_synced)
     }
 
     /// Whether code of `space` can be linked to it.
@@ -138,7 +140,7 @@ pub(crate) extern "C-unwind" fn resolve(slot: &Slot) -> usize {
         Some(target) => {
             if space.options.core_sync && cores::note_slow_call() {
                 // If patching fails, calls keep coming this way, which is only slow.
-                let _ = space.heap.lock().route(slot);
+                let _ = space.heap.lock().route(slot, false);
             }
             target
         }

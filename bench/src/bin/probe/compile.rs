@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use fettle_bench::{gauged, read_module, report, timed};
 use fettle_codegen::ir::{Body, Function, Unit, verify};
-use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, UnitLibrary, optimize};
+use fettle_codegen::opt::{MAX_OPTIMIZED_INSTRUCTIONS, Request, UnitLibrary};
 use fettle_codegen::{Architecture, Compiler, Pass, Subtarget, Trace};
 
 /// What is measured of compiling. Each disturbs the others, so one process does only one.
@@ -20,7 +20,7 @@ pub enum Gauge {
 /// Reads a module, and compiles every function into one buffer.
 pub fn module(architecture: Architecture, path: &str) -> Result<()> {
     let (_unit, bodies) = read(architecture, path)?;
-    compile_all(architecture, &bodies, Gauge::Time, |body, _| Ok(Arc::clone(body)))
+    compile_all(architecture, &bodies, Gauge::Time, |_, body, _| Ok(Arc::clone(body)))
 }
 
 /// The same in the optimising tier.
@@ -30,14 +30,14 @@ pub fn optimized_module(architecture: Architecture, path: &str, gauge: Gauge) ->
         function.body = Body::Ready(Arc::clone(body));
     }
     let (units, mut library) = ([unit], None);
-    compile_all(architecture, &bodies, gauge, |body, trace| {
+    compile_all(architecture, &bodies, gauge, |compiler, body, trace| {
         if body.instruction_count() > MAX_OPTIMIZED_INSTRUCTIONS {
             return Ok(Arc::clone(body));
         }
         // Made here, so that it is timed.
         let library = library.get_or_insert_with(|| UnitLibrary::new(&units, |_| Some(0)));
         let linked = library.link(0, Arc::clone(body));
-        Ok(optimize(&linked, Request::default(), library, trace)?.body)
+        Ok(compiler.optimize(&linked, Request::default(), library, trace)?.body)
     })
 }
 
@@ -50,7 +50,7 @@ fn compile_all(
     architecture: Architecture,
     bodies: &[Arc<Function>],
     gauge: Gauge,
-    mut prepare: impl FnMut(&Arc<Function>, &mut Trace) -> Result<Arc<Function>>,
+    mut prepare: impl FnMut(&mut Compiler, &Arc<Function>, &mut Trace) -> Result<Arc<Function>>,
 ) -> Result<()> {
     let host = Subtarget::host().filter(|host| host.architecture() == architecture);
     let (mut image, mut code_bytes) = (Vec::new(), 0);
@@ -58,7 +58,8 @@ fn compile_all(
     let work = || {
         let mut compiler = Compiler::new(host.unwrap_or(Subtarget::baseline(architecture)));
         bodies.iter().try_for_each(|body| {
-            let function = compiler.compile_traced(&*prepare(body, &mut trace)?, &mut trace)?;
+            let body = prepare(&mut compiler, body, &mut trace)?;
+            let function = compiler.compile_traced(&body, &mut trace)?;
             image.extend_from_slice(&function.bytes);
             code_bytes += function.code_len;
             anyhow::Ok(())

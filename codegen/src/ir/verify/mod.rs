@@ -14,7 +14,7 @@ mod sites;
 pub(crate) use dominance::{Definition, definitions};
 pub(crate) use signature::check_signature;
 
-use super::limits::{MAX_ALIGN, MAX_SLOT_BYTES, MAX_NAME_BYTES};
+use super::limits::{MAX_ALIGN, MAX_NAME_BYTES, MAX_SLOT_BYTES};
 use super::{Function, IrError, Place, Type, Value};
 
 /// Checks `function`. [`Builder::finish`](super::Builder::finish) calls this.

@@ -1,7 +1,7 @@
 //! The rules for signatures.
 
 use super::check_alignment;
-use crate::ir::limits::{MAX_SLOT_BYTES, MAX_PARAMS, MAX_RESULTS_PER_CLASS};
+use crate::ir::limits::{MAX_PARAMS, MAX_RESULTS_PER_CLASS, MAX_SLOT_BYTES};
 use crate::ir::{Convention, Param, Signature, StructLayout, Type};
 
 /// Checks what holds for the signature of a definition and of a call alike.

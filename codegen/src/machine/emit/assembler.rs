@@ -5,6 +5,8 @@
 //! taken as it was before any shrinking, which can only overstate it. So no length is ever revised, at the
 //! price of a rare branch that could just have been short. A second pass closes the gaps.
 
+use crate::reuse::Reuse;
+
 /// An instruction, padding or table entry that is written once its place and its label's are known.
 pub(crate) trait Flexible: Copy {
     /// Padding to a multiple of 16 bytes, with instructions that do nothing.
@@ -76,8 +78,7 @@ impl<F: Flexible> Assembler<F> {
     pub(super) fn reset(&mut self, count: usize) {
         (self.len, self.settled) = (0, 0);
         self.pending.clear();
-        self.labels.clear();
-        self.labels.resize(1 + count, Mark::default());
+        self.labels.refill(1 + count, Mark::default());
     }
 
     /// The size of the code before any shrinking.

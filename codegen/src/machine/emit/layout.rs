@@ -4,6 +4,7 @@
 //! blocks into chains along the hottest edges first, so that those fall through (Pettis and Hansen, 1990).
 
 use crate::machine::{MachineEdge, MachineFunction, SharedOp};
+use crate::reuse::Reuse;
 use crate::sort::Ranking;
 
 const NONE: u32 = u32::MAX;
@@ -43,8 +44,7 @@ struct Chained {
 impl Layout {
     pub fn compute(&mut self, function: &MachineFunction) {
         self.find_destinations(function);
-        self.is_aligned.clear();
-        self.is_aligned.resize(function.blocks.len(), false);
+        self.is_aligned.refill(function.blocks.len(), false);
         self.blocks.clear();
         if function.has_frequencies {
             self.chain(function);

@@ -7,6 +7,7 @@ use crate::machine::{
     Assignment, Class, Fixed, Location, MachineInst, Memory, Operand, Placement, RegSet, SharedOp, Site,
     StructResult, Target,
 };
+use crate::reuse::Reuse;
 
 /// The alignment of the area that holds the locals.
 const LOCALS_ALIGN: u32 = 16;
@@ -23,7 +24,7 @@ impl<T: Target> Selector<'_, T> {
             Convention::Cold => self.registers.all_allocatable() - self.buffers.own.scalar_regs(),
             _ => self.registers.callee_saved,
         };
-        self.buffers.slots.reset(slots.len(), Memory::at(Operand::LOCALS, 0));
+        self.buffers.slots.refill(slots.len(), Memory::at(Operand::LOCALS, 0));
         for takes_small in [true, false] {
             for (index, slot) in slots.iter().enumerate() {
                 if (slot.size <= SMALL_SLOT_BYTES) == takes_small {

@@ -24,6 +24,7 @@ use super::{
 use crate::analysis::BlockOrder;
 use crate::entity::{Entity, EntityVec, Span};
 use crate::ir::{Block, Effect, Function, IrError, Node, Opcode, Place, Slot, SlotKind, Type, Value};
+use crate::reuse::Reuse;
 use crate::{Helper, RelocationTarget, Subtarget};
 
 /// The second input of an arithmetic operation.
@@ -99,13 +100,18 @@ pub(crate) fn select<T: Target>(
     output: &mut MachineFunction,
 ) -> Result<(), IrError> {
     output.clear();
+    // Room that is not used costs less than growing does.
+    output.blocks.restart(order.blocks().len());
+    output.insts.restart(2 * source.insts.len());
+    output.edges.restart(source.edges.len());
+    output.operand_pool.restart(source.value_pool.len());
     output.virtual_count = source.value_count();
     let frequencies = source.optimized.as_ref().map(|optimized| &optimized.frequencies[..]);
     let frequencies = frequencies.filter(|frequencies| frequencies.len() == source.edges.len());
     output.has_frequencies = frequencies.is_some();
     output.has_refs = source.nodes.iter().any(|node| node.ty == Some(Type::Ref))
         || source.slots.iter().any(|slot| slot.kind == SlotKind::Roots);
-    buffers.needed.reset(source.value_count(), false);
+    buffers.needed.refill(source.value_count(), false);
     buffers.own.clear();
     let refuse = |message: String| IrError::new(source, Place::Function, message);
     T::assign(subtarget, source.signature(), &mut buffers.own).map_err(refuse)?;
@@ -172,10 +178,6 @@ fn sum_frequencies(function: &mut MachineFunction) {
 impl<'a, T: Target> Selector<'a, T> {
     fn select_blocks(&mut self) {
         let order = self.order.blocks();
-        // Room that is not used costs less than growing does.
-        self.output.insts.reserve(2 * self.source.insts.len());
-        self.output.edges.reserve(self.source.edges.len());
-        self.output.operand_pool.reserve(self.source.value_pool.len());
         self.output.blocks.resize(order.len(), MachineBlock::default());
         for (position, &block) in order.iter().enumerate().rev() {
             let start = self.output.insts.len();

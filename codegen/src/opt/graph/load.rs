@@ -1,16 +1,16 @@
 //! Makes a graph of a whole function. Its values, blocks and symbols keep their numbers, so most of it is copied in
 //! bulk.
 
-use super::{BasicBlock, Graph, Link, Origin, Values};
+use super::{BasicBlock, Graph, GraphBuffers, Link, Origin, Values};
 use crate::entity::{Entity, Span};
 use crate::ir::function::Call;
 use crate::ir::{Block, Function, Opcode, Value};
 use crate::opt::Linked;
 
 impl Graph {
-    pub(in crate::opt) fn load(linked: &Linked) -> Self {
+    pub(in crate::opt) fn load(linked: &Linked, buffers: GraphBuffers) -> Self {
         let source = &*linked.body;
-        let mut graph = Self::without_blocks(source, source.signature().clone());
+        let mut graph = Self::without_blocks(source, source.signature().clone(), buffers);
         let tables = &mut graph.tables;
         tables.personality = source.personality.clone();
         tables.nodes.extend_from_slice(&source.nodes);

@@ -3,6 +3,7 @@
 //! There are no use lists. A pass that replaces a value says so, and the replacement reaches every use in
 //! one sweep at its end. Constants are shared, so two operands are equal exactly when their values are.
 
+mod buffers;
 mod finish;
 mod load;
 mod replacements;
@@ -14,16 +15,19 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+pub(crate) use buffers::GraphBuffers;
 pub(super) use shape::Shape;
 pub(super) use ssa::{Definition, Reacher};
 
 use self::replacements::Replacements;
 use super::Referent;
+use super::simplify::SimplifyBuffers;
 use crate::entity::{Entity, EntityVec, Span};
 use crate::ir::{
     Block, Constant, Function, InlinedCall, Name, Node, NodeKey, Opcode, Position, Signature, Symbol, Type,
     Value,
 };
+use crate::reuse::Reuse;
 
 pub(super) type Values = SmallVec<[Value; 4]>;
 
@@ -107,47 +111,51 @@ pub(crate) struct Graph {
     symbols: FxHashMap<Referent, Symbol>,
     names: FxHashSet<Name>,
     indexed_symbols: usize,
+    pub(super) simplify_buffers: SimplifyBuffers,
 }
 
 impl Graph {
     /// A graph with the attributes of `model`, and an entry block that has only its parameters.
     pub(super) fn new(model: &Function, signature: Signature) -> Self {
-        let mut graph = Self::without_blocks(model, signature.clone());
+        let mut graph = Self::without_blocks(model, signature.clone(), GraphBuffers::default());
         let entry = graph.add_block();
         signature.params().iter().for_each(|param| _ = graph.add_param(entry, param.ty()));
         graph
     }
 
-    fn without_blocks(model: &Function, signature: Signature) -> Self {
+    fn without_blocks(model: &Function, signature: Signature, buffers: GraphBuffers) -> Self {
         let mut tables = Function::empty(model.name.clone(), signature);
         tables.source_file = model.source_file.clone();
         tables.inlining = model.inlining;
         tables.sites = model.sites.clone();
+        (tables.nodes, tables.value_pool) = (buffers.nodes, buffers.value_pool);
+        (tables.calls, tables.symbols) = (buffers.calls, buffers.symbols);
         let room = model.value_count() + model.value_count() / 4 + 64;
-        tables.nodes.reserve(room);
-        tables.calls.reserve(model.calls.len());
-        tables.value_pool.reserve(model.value_pool.len());
-        tables.symbols.reserve(model.symbols.len());
+        tables.nodes.restart(room);
+        tables.calls.restart(model.calls.len());
+        tables.value_pool.restart(model.value_pool.len());
+        tables.symbols.restart(model.symbols.len());
         let mut graph = Self {
             tables,
-            blocks: EntityVec::default(),
+            blocks: buffers.blocks,
             inlined: Vec::new(),
-            referents: Vec::with_capacity(model.symbols.len()),
-            is_passed: Vec::new(),
+            referents: buffers.referents,
+            is_passed: buffers.is_passed,
             is_abandoned: false,
             origins: Vec::new(),
-            replacements: Replacements::new(),
+            replacements: buffers.replacements,
             may_simplify: true,
             are_blocks_merged: false,
             are_params_merged: false,
-            shape: None,
+            shape: buffers.shape.map(Rc::new),
             is_shape_current: false,
             constants: FxHashMap::with_capacity_and_hasher(model.value_count() / 12 + 14, Default::default()),
             symbols: FxHashMap::default(),
             names: FxHashSet::default(),
             indexed_symbols: 0,
+            simplify_buffers: buffers.simplify,
         };
-        graph.blocks.reserve(model.blocks.len() + model.blocks.len() / 4 + 4);
+        graph.blocks.restart(model.blocks.len() + model.blocks.len() / 4 + 4);
         graph
     }
 
@@ -370,8 +378,7 @@ impl Graph {
     }
 
     pub(super) fn note_passed_values(&mut self) {
-        self.is_passed.clear();
-        self.is_passed.resize(self.value_count(), false);
+        self.is_passed.refill(self.value_count(), false);
         let is_passed = &mut self.is_passed[..];
         let links = self.blocks.iter().flat_map(|block| &block.edges);
         links.for_each(|link| link.args.iter().for_each(|arg| is_passed[arg.index()] = true));

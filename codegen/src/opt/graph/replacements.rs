@@ -8,11 +8,13 @@ use crate::ir::{Block, Value};
 /// value and [`Value::NONE`] too, so a look-up has no branch to mispredict and a new value needs no entry.
 pub(super) struct Replacements(Vec<u32>);
 
-impl Replacements {
-    pub fn new() -> Self {
+impl Default for Replacements {
+    fn default() -> Self {
         Self(vec![0])
     }
+}
 
+impl Replacements {
     #[inline]
     fn of(&self, value: Value) -> Value {
         Value(value.0 ^ self.0[value.index().min(self.0.len() - 1)])

@@ -7,6 +7,7 @@ use super::{BasicBlock, Graph, Link};
 use crate::analysis::{BlockOrder, ControlFlow, Dominators, Incoming, Predecessors};
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{Block, Function, Opcode, Value};
+use crate::reuse::Reuse;
 
 #[derive(Default)]
 pub(in crate::opt) struct Shape {
@@ -24,18 +25,22 @@ struct Outline {
     /// By block, its first edge and whether it is cold and ends with a branch. One more entry ends the list.
     blocks: Vec<(u32, bool, bool)>,
     targets: Vec<Block>,
+    /// The other end of each of those edges.
+    sources: Vec<Incoming>,
 }
 
 impl Outline {
     fn copy(&mut self, graph: &Graph) {
-        self.blocks.clear();
-        self.targets.clear();
-        self.blocks.reserve(graph.blocks.len() + 1);
-        self.targets.reserve(2 * graph.blocks.len());
+        self.blocks.restart(graph.blocks.len() + 1);
+        self.targets.restart(2 * graph.blocks.len());
+        self.sources.restart(2 * graph.blocks.len());
         for (block, contents) in graph.blocks.keys().zip(graph.blocks.iter()) {
             let is_branch = contents.edges.len() == 2 && graph.ends_with_branch(block);
             self.blocks.push((self.targets.len() as u32, contents.is_cold, is_branch));
-            contents.edges.iter().for_each(|link| self.targets.push(link.target));
+            for (edge, link) in (0..).zip(&contents.edges) {
+                self.targets.push(link.target);
+                self.sources.push(Incoming { from: block, edge });
+            }
         }
         self.blocks.push((self.targets.len() as u32, false, false));
     }
@@ -120,7 +125,11 @@ impl Shape {
         }
         self.headers.clear();
         self.headers.extend(self.order.blocks().iter().filter(|&&block| self.order.is_loop_header(block)));
-        self.predecessors.compute(&self.outline);
+        self.predecessors.compute_from_edges(
+            graph.blocks.len(),
+            &self.outline.targets,
+            &self.outline.sources,
+        );
         self.dominators.take();
     }
 

@@ -8,6 +8,7 @@
 
 use crate::machine::{MachineFunction, MachineInst, OpInfo, Operand, slots_in};
 use crate::regalloc::walk::{Point, ValueState, WalkBuffers, point_of};
+use crate::reuse::Reuse;
 
 #[derive(Default)]
 pub(super) struct Liveness {
@@ -23,8 +24,7 @@ impl Liveness {
     pub fn compute(&mut self, function: &MachineFunction, ops: &[OpInfo; 256], walk: &mut WalkBuffers) {
         self.calls.clear();
         self.loops.clear();
-        self.loop_ends.clear();
-        self.loop_ends.resize(function.blocks.len(), 0);
+        self.loop_ends.refill(function.blocks.len(), 0);
         let mut scan =
             Scan { values: &mut walk.values, next_uses: &mut walk.next_uses, loops: &mut self.loops };
         for (index, block) in function.blocks.iter().enumerate().rev() {

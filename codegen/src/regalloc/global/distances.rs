@@ -12,6 +12,7 @@ use crate::machine::{
     Class, MachineBlock, MachineEdge, MachineFunction, MachineInst, OpInfo, Operand, RegisterInfo, slots_in,
 };
 use crate::regalloc::walk::{NEVER, Point, ValueState, WalkBuffers, point_of};
+use crate::reuse::Reuse;
 
 /// How many instructions a call counts as.
 pub(super) const CALL_DISTANCE: u32 = 1000;
@@ -75,12 +76,10 @@ impl Distances {
         liveness: &Liveness,
         walk: &mut WalkBuffers,
     ) {
-        self.at_entry.clear();
-        self.at_entry.resize(liveness.live_in.items().len(), UNKNOWN);
+        self.at_entry.refill(liveness.live_in.items().len(), UNKNOWN);
         self.pressures.resize(function.blocks.len(), [0; 2]);
-        self.ranges.clear();
-        self.ranges.reserve(2 * function.operand_pool.len());
-        self.facts.clear();
+        self.ranges.restart(2 * function.operand_pool.len());
+        self.facts.restart(liveness.definitions.len());
         self.facts.extend(liveness.definitions.iter().map(|definition| Facts {
             dies_at: Point::MAX,
             range: u32::MAX,
@@ -88,8 +87,7 @@ impl Distances {
             is_passed: definition.is_passed,
             should_last: false,
         }));
-        self.next_uses.clear();
-        self.next_uses.resize(function.virtual_count, NEVER);
+        self.next_uses.refill(function.virtual_count, NEVER);
         self.find_loops(liveness);
         let mut scan = Scan {
             function,

@@ -7,6 +7,7 @@
 use super::liveness::Definition;
 use crate::entity::Groups;
 use crate::machine::Operand;
+use crate::reuse::Reuse;
 
 const BATCH: usize = u64::BITS as usize;
 
@@ -51,10 +52,8 @@ impl LiveSetSearch {
         self.choose_values(definitions, users);
         let block_count = predecessors.key_count();
         self.found.clear();
-        self.masks.clear();
-        self.masks.resize(block_count, Masks::default());
-        self.waiting.clear();
-        self.waiting.resize(block_count.div_ceil(BATCH), 0);
+        self.masks.refill(block_count, Masks::default());
+        self.waiting.refill(block_count.div_ceil(BATCH), 0);
         self.waiting_count = 0;
         for first in (0..self.values.len()).step_by(BATCH) {
             budget = budget.checked_sub(self.search_batch(first, definitions, users, predecessors))?;

@@ -5,6 +5,7 @@ use super::live_sets::LiveSetSearch;
 use crate::entity::{Groups, Span};
 use crate::machine::{MachineFunction, MachineInst, OpInfo, Operand, RegisterInfo, slots_in};
 use crate::regalloc::walk::{Point, point_of};
+use crate::reuse::Reuse;
 
 /// The live sets may have this many entries for each instruction, and `FREE_ENTRIES` more.
 const ENTRIES_PER_INST: usize = 48;
@@ -101,11 +102,9 @@ impl Liveness {
 
     fn collect_uses(&mut self, function: &MachineFunction, ops: &[OpInfo; 256], registers: &RegisterInfo) {
         let blank = Definition { value: Operand::NONE, block: 0, is_param: false, is_passed: false };
-        self.definitions.clear();
-        self.definitions.resize(function.virtual_count, blank);
+        self.definitions.refill(function.virtual_count, blank);
         self.blocks.clear();
-        self.uses.clear();
-        self.uses.reserve(function.insts.len() + function.operand_pool.len());
+        self.uses.restart(function.insts.len() + function.operand_pool.len());
         self.call_weights.clear();
         self.call_weights.push(0.0);
         for (index, block) in (0..).zip(&function.blocks) {

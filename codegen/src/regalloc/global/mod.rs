@@ -26,6 +26,7 @@ use super::spill_slots::{SpillSlots, Spilled};
 use super::walk::{NEVER, Point, Policy, ValueState, Walk, WalkBuffers};
 use crate::entity::Span;
 use crate::machine::{MachineFunction, OpInfo, Operand, Reg, RegSet, RegisterInfo};
+use crate::reuse::Reuse;
 use crate::sort::sort_by_word;
 
 /// The memory that allocation reuses from one function to the next.
@@ -94,8 +95,7 @@ impl GlobalAllocator {
         self.distances.compute(function, ops, registers, &self.liveness, &mut self.walk);
         self.webs.build(function, &self.liveness, &self.distances.ranges);
         let notes = &mut self.notes;
-        notes.values.clear();
-        notes.values.resize(function.virtual_count, ValueNotes::default());
+        notes.values.refill(function.virtual_count, ValueNotes::default());
         notes.spilled.clear();
         notes.stores.clear();
         notes.loops.clear();

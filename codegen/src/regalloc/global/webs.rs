@@ -6,6 +6,7 @@ use super::distances::LiveRange;
 use super::liveness::Liveness;
 use crate::machine::{MachineFunction, Operand};
 use crate::regalloc::walk::Point;
+use crate::reuse::Reuse;
 use crate::sort::Ranking;
 
 /// A web stops growing at this many ranges, since each join costs time in proportion to them.
@@ -34,16 +35,14 @@ struct Web {
 
 impl Webs {
     pub fn build(&mut self, function: &MachineFunction, liveness: &Liveness, ranges: &[LiveRange]) {
-        self.owners.clear();
+        self.owners.restart(liveness.definitions.len());
         self.owners.extend(liveness.definitions.iter().map(|definition| definition.value));
         // After a second return, a slot must still hold what it held at the first.
         if ranges.is_empty() || function.frame.has_second_returns {
             return;
         }
-        self.indices.clear();
-        self.indices.resize(function.virtual_count, u32::MAX);
-        self.webs.clear();
-        self.webs.reserve(ranges.len().min(function.operand_pool.len()));
+        self.indices.refill(function.virtual_count, u32::MAX);
+        self.webs.restart(ranges.len().min(function.operand_pool.len()));
         for &LiveRange { value, start, end } in ranges {
             let index = &mut self.indices[value.index()];
             if *index == u32::MAX {

@@ -3,6 +3,7 @@
 use super::{Point, Policy, Walk, point_of};
 use crate::entity::Span;
 use crate::machine::{MachineBlock, MachineEdge, MachineFunction, MachineInst, Move, Operand, Reg, RegSet};
+use crate::reuse::Reuse;
 
 const NONE: u32 = u32::MAX;
 /// For each edge. Room that is reserved and not used costs less than growing does.
@@ -46,12 +47,9 @@ pub(in crate::regalloc) struct Edges {
 
 impl Edges {
     pub(super) fn reset(&mut self, function: &MachineFunction) {
-        self.residents.clear();
-        self.residents.reserve(USUAL_RESIDENTS * function.edges.len());
-        self.arrivals.clear();
-        self.arrivals.reserve(function.edges.len());
-        self.latest.clear();
-        self.latest.resize(function.blocks.len(), NONE);
+        self.residents.restart(USUAL_RESIDENTS * function.edges.len());
+        self.arrivals.restart(function.edges.len());
+        self.latest.refill(function.blocks.len(), NONE);
         self.entry_states.resize(function.blocks.len(), State::default());
     }
 

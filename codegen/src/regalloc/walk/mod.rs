@@ -18,6 +18,7 @@ use crate::entity::Span;
 use crate::machine::{
     Class, Edit, MachineFunction, MachineInst, Move, OpInfo, Operand, Reg, RegSet, RegisterInfo, slots_in,
 };
+use crate::reuse::Reuse;
 
 /// A place in the order of instructions: twice an instruction's index, or one more for a block's edges.
 pub(super) type Point = u32;
@@ -120,12 +121,9 @@ pub(super) struct WalkBuffers {
 
 impl WalkBuffers {
     pub fn reset(&mut self, function: &MachineFunction) {
-        self.values.clear();
-        self.values.resize(function.virtual_count, ValueState::UNUSED);
-        self.next_uses.clear();
-        self.next_uses.reserve(2 * function.insts.len());
-        self.edits.clear();
-        self.edits.reserve(function.insts.len());
+        self.values.refill(function.virtual_count, ValueState::UNUSED);
+        self.next_uses.restart(2 * function.insts.len());
+        self.edits.restart(function.insts.len());
         self.edges.reset(function);
         self.moves.reserve(function.virtual_count);
     }
