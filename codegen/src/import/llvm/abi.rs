@@ -54,7 +54,15 @@ pub(super) struct Prototype {
 }
 
 /// The type of the vector registers that carry a scalar or vector, unless it travels as its parts.
-pub(super) fn vector_carrier(leaf: Ty) -> Option<Type> {
+pub(super) fn vector_carrier(leaf: Ty, architecture: Architecture) -> Option<Type> {
+    // For Windows, LLVM makes a vector of one lane a scalar, and widens any other so that it travels by address.
+    if architecture == Architecture::Win64 && leaf.is_vector() {
+        return if leaf.lanes() == 1 {
+            vector_carrier(leaf.element(), architecture)
+        } else {
+            Some(Type::V128)
+        };
+    }
     (leaf.is_vector() || leaf.kind == Kind::Float && leaf.native().is_none()).then(|| {
         match leaf.total_bits() {
             0..=32 => Type::F32,
@@ -90,7 +98,7 @@ impl Prototype {
         let is_c = self.convention == Convention::C;
         let (mut free, c_result_registers) = registers(architecture);
         let result_registers = if is_c { c_result_registers } else { MAX_RESULTS_PER_CLASS };
-        let mut results = carriers(self.result, types);
+        let mut results = carriers(self.result, types, architecture);
         let mut params = Vec::with_capacity(self.params.len());
         let mut struct_result = None;
         if has_x87(self.result.ty, types)
@@ -122,7 +130,7 @@ impl Prototype {
                 }
                 Mode::ByValue { size, align } => params.push(StructLayout::new(size, align).into()),
                 _ if is_c => params.extend(assign(param, &mut free, types, architecture)),
-                _ => params.extend(carriers(param, types)),
+                _ => params.extend(carriers(param, types, architecture)),
             }
             if params.len() > MAX_PARAMS {
                 return Err(format!("a call may pass only {MAX_PARAMS} scalars"));
@@ -146,11 +154,11 @@ impl Prototype {
 type Params = SmallVec<[Param; 2]>;
 
 /// The values that carry `passing` if it is not in memory.
-fn carriers(passing: Passing, types: &Types<'_>) -> Params {
+fn carriers(passing: Passing, types: &Types<'_>, architecture: Architecture) -> Params {
     if let (Mode::SignExtend, Some(word @ (Type::I8 | Type::I16))) = (passing.mode, passing.ty.word()) {
         return smallvec![Param::Signed(word)];
     }
-    let of_leaf = |leaf: Ty| match vector_carrier(leaf) {
+    let of_leaf = |leaf: Ty| match vector_carrier(leaf, architecture) {
         Some(carrier) => std::iter::repeat_n(carrier.into(), leaf.total_bits().div_ceil(128) as usize),
         None => std::iter::repeat_n(leaf.part_type().into(), leaf.numeric_parts()),
     };
@@ -162,7 +170,7 @@ fn assign(param: Passing, free: &mut [usize; 2], types: &Types<'_>, architecture
     if has_x87(param.ty, types) {
         return smallvec![opaque_struct(param.ty, types).into()];
     }
-    let carriers = carriers(param, types);
+    let carriers = carriers(param, types, architecture);
     let needed = count_by_class(&carriers);
     let is_aarch64 = architecture == Architecture::Aarch64;
     let is_pair = param.ty.is_int() && carriers.len() == 2;

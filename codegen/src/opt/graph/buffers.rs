@@ -1,5 +1,4 @@
-//! The memory that one graph leaves to the next. Most functions are small, and allocating it anew for each would
-//! take a twentieth of the optimiser's time.
+//! The memory that one graph leaves to the next. Most functions are small, so allocating it anew for each shows.
 
 use std::rc::Rc;
 

@@ -109,19 +109,28 @@ fn forms_that_clang_does_not_write() {
     assert_agrees_with_native(&[program("handwritten.ll")], &TempDir::new().unwrap());
 }
 
-/// Each half of the program is run by Fettle in turn, and calls or is called by the other's native build.
+/// Not clang: version 19 departs from the x86-64 ABI after an `__int128` that goes on the stack.
 #[test]
 fn calls_follow_the_c_abi_in_both_directions() {
+    check_calls(|| Command::new(std::env::var("TARGET_CC").unwrap_or("gcc".into())), "-UALL_CLANG");
+}
+
+#[test]
+#[cfg(windows)]
+fn short_vectors_travel_as_clang_has_them() {
+    check_calls(clang, "-DALL_CLANG");
+}
+
+/// Each half of the program is run by Fettle in turn, and calls or is called by the other's native build.
+fn check_calls(compiler: fn() -> Command, types: &str) {
     let (folder, source) = (TempDir::new().unwrap(), program("abi.c"));
     let (whole, library) =
         (folder.path().join("whole").with_extension(EXE_EXTENSION), folder.path().join("half.so"));
-    // Not clang: version 19 departs from the x86-64 ABI after an `__int128` that goes on the stack.
-    let gcc = || Command::new(std::env::var("TARGET_CC").unwrap_or("gcc".into()));
-    build(gcc().args(["-DCALLER", "-DCALLEE", "-DMAIN", "-o"]).args([&whole, &source]));
+    build(compiler().args([types, "-DCALLER", "-DCALLEE", "-DMAIN", "-o"]).args([&whole, &source]));
     let expected = run(&mut Command::new(whole));
     for (ours, native) in [("-DCALLER", "-DCALLEE"), ("-DCALLEE", "-DCALLER")] {
-        build(gcc().args([native, "-O2", "-shared", "-fPIC", "-o"]).args([&library, &source]));
-        let module = emit_llvm(&source, &[ours, "-DMAIN", "-O1"], &folder);
+        build(compiler().args([types, native, "-O2", "-shared", "-fPIC", "-o"]).args([&library, &source]));
+        let module = emit_llvm(&source, &[types, ours, "-DMAIN", "-O1"], &folder);
         for output in fettle_runs(&[module.as_path(), "--load".as_ref(), &library]) {
             assert_same_behaviour(&output, &expected);
         }

@@ -232,7 +232,11 @@ fn add_float_operations(suite: &mut Suite, ty: Ty) {
     }
     if matches!(ty.bits, 32 | 64) {
         ["minimum", "maximum", "pow"].into_iter().for_each(|name| suite.add_intrinsic(name, ty, 2, ""));
-        ["fma", "fmuladd"].into_iter().for_each(|name| suite.add_intrinsic(name, ty, 3, ""));
+        suite.add_intrinsic("fmuladd", ty, 3, "");
+        // The native build calls the C library, and MinGW's `fma` rounds more than once.
+        if !cfg!(windows) {
+            suite.add_intrinsic("fma", ty, 3, "");
+        }
     }
 }
 

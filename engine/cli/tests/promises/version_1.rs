@@ -13,6 +13,8 @@ fn each_program_prints_what_its_last_lines_say() {
         let expected: Vec<_> = text.lines().filter_map(|line| line.strip_prefix(";= ")).collect();
         for tier in ["fast", "opt"] {
             let printed = output_of(Command::new(FETTLE).args(["run", "--tier", tier]).arg(&program));
+            // `printf` there gives an exponent three digits.
+            let printed = if cfg!(windows) { printed.replace("e+0", "e+") } else { printed };
             assert_eq!(printed.lines().collect::<Vec<_>>(), expected, "{program:?} in the {tier} tier");
         }
     }

@@ -145,7 +145,7 @@ impl Lowering<'_> {
     fn send_split(&mut self, value: Val, mode: Mode, carriers: &mut Carriers) {
         for leaf in self.types.leaves(value.ty) {
             let leaf = self.extract(value, leaf);
-            let Some(carrier) = vector_carrier(leaf.ty) else {
+            let Some(carrier) = vector_carrier(leaf.ty, self.architecture) else {
                 carriers.extend(self.parts(leaf));
                 if let (Mode::SignExtend, Some(top)) = (mode, carriers.last_mut()) {
                     *top = self.spread_sign(*top, top_bits(leaf.ty));
@@ -183,7 +183,7 @@ impl Lowering<'_> {
     fn receive_split(&mut self, passing: Passing, carriers: &mut dyn Iterator<Item = Value>) -> Val {
         let mut parts = Parts::new();
         for leaf in self.types.leaves(passing.ty) {
-            if vector_carrier(leaf.ty).is_none() {
+            if vector_carrier(leaf.ty, self.architecture).is_none() {
                 parts.extend(carriers.take(leaf.ty.numeric_parts()));
                 if let Some(top) = parts.last_mut().filter(|_| passing.mode != Mode::ZeroExtend) {
                     *top = self.mask(*top, top_bits(leaf.ty));

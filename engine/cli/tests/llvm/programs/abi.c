@@ -13,6 +13,7 @@ typedef _Float16 Half;
 typedef signed char Byte;
 typedef unsigned short Short;
 typedef float Floats2 __attribute__((vector_size(8)));
+typedef long long Longs1 __attribute__((vector_size(8)));
 typedef short Shorts8 __attribute__((vector_size(16)));
 typedef struct { char a[3]; } Odd;
 typedef struct { long a, b; } Pair;
@@ -21,17 +22,26 @@ typedef struct { double a; int b; } Mixed;
 typedef struct { long double a; } Boxed;
 typedef struct { long a[5]; } Big;
 
+// For Windows, gcc and clang pass these differently, and clang's own code converts a `Half` wrongly.
+#define SHORT_VECTORS(X) X(Floats2, ((Floats2){6, 7}), x[0] * 10 + x[1]) X(Longs1, ((Longs1){13}), x[0])
+#ifndef _WIN32
+#define DISPUTED_TYPES(X) X(Half, 1.5F, x) SHORT_VECTORS(X)
+#elif defined(ALL_CLANG)
+#define DISPUTED_TYPES(X) SHORT_VECTORS(X)
+#else
+#define DISPUTED_TYPES(X)
+#endif
+
 // Each type, a value of it, and a number that depends on all of a value `x`.
 #define TYPES(X)                                                                                     \
     X(bool, true, x)                                                                                 \
     X(Byte, -5, x)                                                                                   \
     X(Short, 65000, x)                                                                               \
     X(Wide, ((Wide)3 << 64U) + 7, (long)(x >> 64U) * 10 + (long)x)                                   \
-    X(Half, 1.5F, x)                                                                                 \
     X(Long, 1 + 0x1p-60L, (x - 1) * 0x1p62L)                                                         \
     X(LongComplex, 2 + 3 * I, __real__ x * 10 + __imag__ x)                                          \
     X(FloatComplex, 4 + 5 * I, __real__ x * 10 + __imag__ x)                                         \
-    X(Floats2, ((Floats2){6, 7}), x[0] * 10 + x[1])                                                  \
+    DISPUTED_TYPES(X)                                                                                \
     X(Shorts8, ((Shorts8){1, 2, 3, 4, 5, 6, 7, 8}), x[0] * 100 + x[3] * 10 + x[7])                   \
     X(Odd, ((Odd){{1, 2, 3}}), x.a[0] * 100 + x.a[1] * 10 + x.a[2])                                  \
     X(Pair, ((Pair){8, 9}), x.a * 10 + x.b)                                                          \
