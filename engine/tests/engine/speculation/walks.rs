@@ -60,6 +60,28 @@ function @f(%x: i64) -> i64 {
 }";
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_caller_with_no_unwind_data_is_not_taken_for_its_callee() {
+    let mut compiler = compilers::gnu("gcc");
+    compiler.args(["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]);
+    let source = "long bare(long (*f)(long)) { return f(8) + 1; }";
+    let library = native::library(compiler, "bare.c", source, fettle_runtime::Library::open);
+    let bare: extern "C" fn(*const u8) -> i64 =
+        unsafe { std::mem::transmute(library.symbol("bare").unwrap()) };
+    let module = module();
+    let engine = module.engine();
+    let f = with_host(&module, HOLDING, move |_| {
+        let mut frames = 0;
+        engine.thread().walk(|_| {
+            frames += 1;
+            ControlFlow::Continue(())
+        });
+        if frames == 1 { collect(&engine) } else { 0 }
+    });
+    assert_eq!(bare(f.address()), 9 + MOVE as i64);
+}
+
+#[test]
 fn a_walk_reports_just_the_live_refs() {
     let text = "
         function @f(%x: i64) -> i64 {

@@ -10,17 +10,20 @@ pub(crate) fn frames() -> Vec<Frame> {
     /// # Safety
     /// Only the unwinder calls it, with the address of a `Vec<Frame>`.
     unsafe extern "C" fn visit(context: *mut Context, frames: *mut c_void) -> Reason {
-        let mut is_interrupted = 0;
+        let mut flag = 0;
         // SAFETY: the context is live, and `frames` is the list below.
         unsafe {
-            let resumes_at = abi::_Unwind_GetIPInfo(context, &raw mut is_interrupted);
-            if resumes_at != 0 {
-                (*frames.cast::<Vec<Frame>>()).push(Frame {
-                    function: abi::_Unwind_GetRegionStart(context),
-                    resumes_at,
-                    is_interrupted: is_interrupted != 0,
-                    pointer: abi::_Unwind_GetGR(context, cpu::FRAME_POINTER_REGISTER),
-                });
+            let frames = &mut *frames.cast::<Vec<Frame>>();
+            let resumes_at = abi::_Unwind_GetIPInfo(context, &raw mut flag);
+            let (function, is_interrupted) = (abi::_Unwind_GetRegionStart(context), flag != 0);
+            // libgcc also visits a frame that has no unwind data, and gives it the function of the one before.
+            let may_be_stale =
+                frames.last().is_some_and(|last| last.function == function && last.resumes_at != resumes_at);
+            let has_data =
+                || !abi::_Unwind_Find_FDE(resumes_at - usize::from(!is_interrupted), &mut [0; 3]).is_null();
+            if resumes_at != 0 && (!may_be_stale || has_data()) {
+                let pointer = abi::_Unwind_GetGR(context, cpu::FRAME_POINTER_REGISTER);
+                frames.push(Frame { function, resumes_at, is_interrupted, pointer });
             }
         }
         abi::NO_REASON
