@@ -91,6 +91,13 @@ fn a_trap_or_a_panic_enters_no_pad_and_leaves_no_stale_context() {
 }
 
 #[test]
+fn nor_does_a_trap_that_a_checked_call_of_the_other_model_takes() {
+    let (guarded, thread) = (guarded(ExceptionModel::Sjlj, leave), module().engine().thread());
+    assert!(matches!(unsafe { thread.enter(|| call(&guarded, 0)) }, Err(Escape::Trap(..))));
+    assert_chain_is_empty();
+}
+
+#[test]
 fn a_trap_that_the_host_turns_into_an_exception_skips_the_pad_of_an_earlier_call() {
     let trap = |_: &Function, _: Trap| unsafe { fettle::throw(7, 1) };
     let config = Hooks { trap: Some(Box::new(trap)), ..Hooks::default() }.config();

@@ -129,6 +129,10 @@ pub unsafe fn raise_trap(trap: Trap) {
         let mut found = sjlj::innermost_checked_call().expose_provenance();
         if found == 0 {
             found = os::unwind::find_checkpoint();
+            if found != 0 {
+                // That call began with an empty chain, so every context is in a frame that the trap leaves.
+                sjlj::empty_chain();
+            }
         }
         if let Some(checkpoint) = ptr::with_exposed_provenance_mut::<Checkpoint>(found).as_mut() {
             checkpoint.trap.write(trap);

@@ -72,6 +72,10 @@ pub(super) fn is_active() -> bool {
     !head().get().is_null()
 }
 
+pub(super) fn empty_chain() {
+    head().set(ptr::null_mut());
+}
+
 /// The context of the innermost checked call, or null.
 ///
 /// # Safety
