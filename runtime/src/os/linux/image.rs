@@ -93,7 +93,8 @@ impl LoadedImage {
         // A debugger opens this path too, and would take `self` for its own. The link, unlike `getpid`,
         // is right when `/proc` belongs to another PID namespace.
         let process = Path::new("/proc").join(fs::read_link("/proc/self")?);
-        let path = process.join(format!("fd/{}", file.as_raw_fd()));
+        // The loader knows libraries by name, and the host may have loaded one of its own as `fd/N`.
+        let path = process.join(format!("fd/../fd/{}", file.as_raw_fd()));
         let mut image = Self { start: 0, library: None, _file: Descriptor::new(file)? };
         // SAFETY: the image has no constructors.
         let library = fork::in_loader(|| unsafe { Library::open(&path) }).map_err(io::Error::other)?;
@@ -101,7 +102,7 @@ impl LoadedImage {
 
         // If the host has closed descriptors wholesale, the loader answers with an earlier image.
         let claimed = ptr::with_exposed_provenance_mut(image.start + offset_of!(Contents, claimed));
-        // SAFETY: the first segment is writable, and stays while `image` does.
+        // SAFETY: only images have such a name. The first segment is writable, and stays while `image` does.
         if unsafe { AtomicBool::from_ptr(claimed) }.swap(true, Ordering::Relaxed) {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
