@@ -80,6 +80,11 @@ impl Function {
     /// an exception or a panic can leave the call. Every call must be sound for what the IR does, and
     /// must end before the function is removed or its module is freed. With reclamation, every call must
     /// instead be made under a [pin](crate::Thread::pin) that began before then.
+    ///
+    /// What the IR does includes all that the host supplies: bound and resolved addresses, fallbacks, a retpoline
+    /// thunk, later bodies, and the bits that handlers and walks store. Under
+    /// [`ExceptionModel::Sjlj`](crate::ExceptionModel::Sjlj), no `longjmp` may leave a function that has landing
+    /// pads, and a panic or a foreign exception that leaves one must also leave the checked call around it.
     pub unsafe fn cast<F: Copy>(&self) -> F {
         const { assert!(size_of::<F>() == size_of::<*const u8>(), "not a function pointer") };
         // SAFETY: the sizes are equal, and the caller vouches for the type.

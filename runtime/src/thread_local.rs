@@ -53,7 +53,7 @@ impl Table {
 
     /// The calling thread's table, if it has one from this era.
     fn current(era: usize) -> Self {
-        // SAFETY: only this thread uses its words, and only here and in `make_current`.
+        // SAFETY: only this thread uses its words, and nothing holds a reference to them.
         let [address, len, its_era] = unsafe { os::thread_words().read() };
         let entries = ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(address), len);
         if its_era == era { Self(entries) } else { Self::EMPTY }

@@ -65,11 +65,10 @@ impl FunctionTable {
             )
         } {
             0 => table.handle = handle.expose_provenance(),
-            // SAFETY: always safe.
             status => {
-                return Err(io::Error::from_raw_os_error(
-                    unsafe { RtlNtStatusToDosError(status as i32) } as i32
-                ));
+                // SAFETY: always safe.
+                let code = unsafe { RtlNtStatusToDosError(status as i32) };
+                return Err(io::Error::from_raw_os_error(code as i32));
             }
         }
         Ok(table)
