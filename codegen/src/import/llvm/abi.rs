@@ -101,7 +101,9 @@ impl Prototype {
         let mut results = carriers(self.result, types, architecture);
         let mut params = Vec::with_capacity(self.params.len());
         let mut struct_result = None;
+        // On Windows, GCC returns an `fp128` as it does a struct.
         if has_x87(self.result.ty, types)
+            || is_c && architecture == Architecture::Win64 && self.result.ty == Ty::QUAD
             || count_by_class(&results).iter().any(|&count| count > result_registers)
         {
             struct_result = Some(memory_result(self.result.ty, types));

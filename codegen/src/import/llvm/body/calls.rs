@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Body;
 use super::assembly::Assembly;
+use crate::Architecture;
 use crate::import::llvm::abi::Prototype;
 use crate::import::llvm::attributes::{self, Traits};
 use crate::import::llvm::intrinsics::Intrinsic;
@@ -128,6 +129,9 @@ impl<'s> Body<'s> {
             }
             site.prototype.fixed = variadic.then_some(params.len());
         }
+        if self.module.target.architecture == Architecture::Win64 {
+            self.pass_variadic_vectors_as_integers(&mut site);
+        }
         site.traits = self.module.attribute_groups.parse(&mut self.lexer)?;
         if let Target::Address(_, Some(global)) = site.target {
             site.traits |= global.traits;
@@ -140,6 +144,17 @@ impl<'s> Body<'s> {
             self.lexer.skip_group()?;
         }
         Ok(site)
+    }
+
+    /// On Windows, `va_arg` reads a short vector from the argument's own word.
+    fn pass_variadic_vectors_as_integers(&mut self, site: &mut Site<'s>) {
+        let Some(fixed) = site.prototype.fixed else { return };
+        for (arg, passing) in site.args.iter_mut().zip(&mut site.prototype.params).skip(fixed) {
+            if arg.ty.is_vector() && matches!(arg.ty.total_bits(), 8 | 16 | 32 | 64) {
+                *arg = self.lower.bitcast(*arg, Ty::int(arg.ty.total_bits()));
+                *passing = arg.ty.into();
+            }
+        }
     }
 
     fn callee(&mut self) -> Parsed<Target<'s>> {

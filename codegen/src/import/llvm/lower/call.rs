@@ -108,21 +108,14 @@ impl Lowering<'_> {
 
     /// Calls a routine of the C library, libgcc or the run time.
     pub(super) fn call_routine(&mut self, name: &str, result: Ty, args: &[Val]) -> Val {
-        // On Windows, GCC passes and returns an `i128` as it does a vector, a `half` as an integer, and an `fp128`
-        // as a struct.
+        // On Windows, GCC passes and returns an `i128` as it does a vector, and a `half` as an integer.
         let is_win64 = self.architecture == Architecture::Win64;
         let carrier = |ty: Ty| match ty {
             Ty::I128 if is_win64 => Ty::I64.with_lanes(2),
             Ty::HALF if is_win64 => Ty::int(16),
             _ => ty,
         };
-        let mut args: SmallVec<[Val; 4]> = args.iter().map(|arg| arg.retyped(carrier(arg.ty))).collect();
-        if is_win64 && result == Ty::QUAD {
-            let destination = self.temporary(result);
-            args.insert(0, destination);
-            self.call_routine(name, Ty::VOID, &args);
-            return self.load(result, destination, false);
-        }
+        let args: SmallVec<[Val; 4]> = args.iter().map(|arg| arg.retyped(carrier(arg.ty))).collect();
         let mut prototype = Prototype::new(Convention::C, carrier(result).into());
         prototype.params.extend(args.iter().map(|arg| Passing::from(arg.ty)));
         let Ok(signature) = self.signature(&prototype) else {

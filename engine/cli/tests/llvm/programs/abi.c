@@ -29,7 +29,8 @@ typedef struct { long a[5]; } Big;
 #elif defined(ALL_CLANG)
 #define DISPUTED_TYPES(X) SHORT_VECTORS(X)
 #else
-#define DISPUTED_TYPES(X)
+typedef __float128 Quad;
+#define DISPUTED_TYPES(X) X(Quad, 14, x)
 #endif
 
 // Each type, a value of it, and a number that depends on all of a value `x`.
@@ -87,6 +88,9 @@ static void variadic(int rounds, ...) {
         const Triple triple = va_arg(list, Triple);
         printf("%Lg %ld %g %d\n", number, pair.b, triple.c, va_arg(list, int));
     }
+#ifndef ALL_CLANG
+    printf("%g\n", va_arg(list, Floats2)[1]);
+#endif
     va_end(list);
 }
 
@@ -106,7 +110,7 @@ const struct Table table = {TYPES(ENTRIES) variadic};
 
 void call_all(const struct Table *callees) {
     TYPES(CALL)
-    callees->variadic(3, ROUND(10), ROUND(20), ROUND(30));
+    callees->variadic(3, ROUND(10), ROUND(20), ROUND(30), (Floats2){6, 7});
 }
 #endif
 
