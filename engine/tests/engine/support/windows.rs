@@ -1,18 +1,16 @@
 //! What the tests ask of Windows.
 
+#[path = "../../../../runtime/tests/runtime/support/windows_errors.rs"]
+mod errors;
 #[allow(dead_code)]
 #[path = "../../windows/sentinels.rs"]
 mod sentinels;
 
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
-use std::process::ExitStatus;
 use std::ptr;
 use std::time::Duration;
 
-use windows_sys::Win32::Foundation::{
-    GetHandleInformation, GetLastError, STATUS_STACK_BUFFER_OVERRUN, SetLastError,
-};
-use windows_sys::Win32::System::Diagnostics::Debug::{SEM_NOGPFAULTERRORBOX, SetErrorMode};
+use windows_sys::Win32::Foundation::GetHandleInformation;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
 };
@@ -22,20 +20,13 @@ use windows_sys::Win32::System::Memory::{
 };
 use windows_sys::{s, w};
 
+pub use self::errors::*;
+
 pub const HAS_DEBUGGER: bool = false;
 
 /// Calls a function that takes one or two words, and checks that it keeps every register that it must.
 pub fn call(function: *const u8, arguments: [usize; 2]) -> i64 {
     sentinels::call(function, arguments, 0)
-}
-
-pub fn crash_quietly() {
-    unsafe { SetErrorMode(SEM_NOGPFAULTERRORBOX) };
-}
-
-/// Rust aborts by `__fastfail`, which has this status.
-pub fn has_aborted(status: ExitStatus) -> bool {
-    status.code() == Some(STATUS_STACK_BUFFER_OVERRUN)
 }
 
 /// Returns once its thread has made all its allocations.
@@ -48,29 +39,6 @@ pub fn start_watchdog(seconds: u32) {
         std::process::exit(1)
     });
     STARTED.wait();
-}
-
-unsafe extern "C" {
-    safe fn _errno() -> *mut i32;
-}
-
-/// How far [`set_errno`] puts the last error from `errno`.
-const LAST_ERROR_BIAS: i32 = 1000;
-
-/// Checks that the last error still goes with it.
-#[track_caller]
-pub fn errno() -> i32 {
-    let (last_error, errno) = unsafe { (GetLastError() as i32, *_errno()) };
-    assert_eq!(last_error, errno + LAST_ERROR_BIAS, "the last error");
-    errno
-}
-
-/// Sets the last error too.
-pub fn set_errno(value: i32) {
-    unsafe {
-        *_errno() = value;
-        SetLastError((value + LAST_ERROR_BIAS) as u32);
-    }
 }
 
 /// Ctrl-C runs its handler on a new thread.

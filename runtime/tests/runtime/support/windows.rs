@@ -1,20 +1,20 @@
 //! What the tests ask of Windows.
 
+#[path = "windows_errors.rs"]
+mod errors;
+
 use std::ffi::c_void;
-use std::process::ExitStatus;
 use std::{mem, ptr};
 
 use fettle_runtime::Options;
-use windows_sys::Win32::Foundation::{
-    GetHandleInformation, GetLastError, STATUS_STACK_BUFFER_OVERRUN, SetLastError,
-};
-use windows_sys::Win32::System::Diagnostics::Debug::{
-    RtlLookupFunctionEntry, SEM_NOGPFAULTERRORBOX, SetErrorMode,
-};
+use windows_sys::Win32::Foundation::GetHandleInformation;
+use windows_sys::Win32::System::Diagnostics::Debug::RtlLookupFunctionEntry;
 use windows_sys::Win32::System::Threading::{
     CreateThread, FlsAlloc, FlsSetValue, INFINITE, LPTHREAD_START_ROUTINE, PFLS_CALLBACK_FUNCTION,
     WaitForSingleObject,
 };
+
+pub use self::errors::*;
 
 pub const HAS_DEBUGGER: bool = false;
 
@@ -24,41 +24,6 @@ pub const SYMBOLS: &str = "__mingw_printf GetLastError _Znwy pthread_create";
 /// The ways in which only this system's spaces can work.
 pub fn own_modes() -> Vec<Options> {
     Vec::new()
-}
-
-pub fn crash_quietly() {
-    // SAFETY: it only keeps a dialogue from opening.
-    unsafe { SetErrorMode(SEM_NOGPFAULTERRORBOX) };
-}
-
-/// Rust aborts by `__fastfail`, which has this status.
-pub fn has_aborted(status: ExitStatus) -> bool {
-    status.code() == Some(STATUS_STACK_BUFFER_OVERRUN)
-}
-
-unsafe extern "C" {
-    safe fn _errno() -> *mut i32;
-}
-
-/// How far [`set_errno`] puts the last error from `errno`.
-const LAST_ERROR_BIAS: i32 = 1000;
-
-/// Checks that the last error still goes with it.
-#[track_caller]
-pub fn errno() -> i32 {
-    // SAFETY: both are this thread's own.
-    let (last_error, errno) = unsafe { (GetLastError() as i32, *_errno()) };
-    assert_eq!(last_error, errno + LAST_ERROR_BIAS, "the last error");
-    errno
-}
-
-/// Sets the last error too.
-pub fn set_errno(value: i32) {
-    // SAFETY: both are this thread's own.
-    unsafe {
-        *_errno() = value;
-        SetLastError((value + LAST_ERROR_BIAS) as u32);
-    }
 }
 
 /// Runs an [`Entry`](super::Entry) on a thread that has no Rust frame.
