@@ -1249,7 +1249,8 @@ const fettle_exception *fettle_thread_exception(const fettle_thread *thread);
  * Gives true if `call` returned. Checked calls nest, and C++ exceptions pass through them. The call holds a
  * pin, and ends with it any that are made inside and left over.
  * A trap discards the frames between, as `longjmp` does. Under `FETTLE_EXCEPTIONS_SJLJ` so does an exception,
- * and the host may neither leave this call by `longjmp` nor switch fibers within it.
+ * and the host may neither leave this call by `longjmp` nor switch fibers within it. No `longjmp` may then
+ * leave a function that has landing pads, and a C++ exception that leaves one must also leave this call.
  * One thread at a time for each `thread`. */
 bool fettle_thread_enter(const fettle_thread *thread, fettle_call_callback call, void *data);
 

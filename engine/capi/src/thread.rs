@@ -166,7 +166,9 @@ reentrant_functions! {
     /// The call holds a pin, and ends with it any that are made inside and left over.
     ///
     /// A trap discards the frames between, as `longjmp` does. Under `FETTLE_EXCEPTIONS_SJLJ` so does an
-    /// exception, and the host may neither leave this call by `longjmp` nor switch fibers within it.
+    /// exception, and the host may neither leave this call by `longjmp` nor switch fibers within it. No
+    /// `longjmp` may then leave a function that has landing pads, and a C++ exception that leaves one must also
+    /// leave this call.
     fn fettle_thread_enter(thread: &Token, call: CallCallback, data: *mut c_void) -> bool {
         let call = call.0.ok_or_else(|| Failure::null().about("call"))?;
         // SAFETY: the header passes the terms on to the host.
